@@ -1,0 +1,1 @@
+//! Directories and confined programs as Steward resources and participants.

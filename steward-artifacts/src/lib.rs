@@ -1,0 +1,1 @@
+//! The artifacts of the Steward protocol as plain data.

@@ -1,0 +1,1 @@
+//! Accountable delegation among AI agents: the engine, the gate and the handles.

@@ -1,0 +1,1 @@
+//! A hash-chained JSON Lines journal that stores Steward relationships.

@@ -1,0 +1,1 @@
+//! An exact algebra of authority: judge, compare and narrow grants.
