@@ -1,0 +1,132 @@
+//! The port that orders records and keeps them.
+
+mod memory;
+mod record;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+pub use memory::MemoryStore;
+pub use record::{Head, Record};
+
+/// The version of the record format that this release writes. A store keeps it beside the
+/// records and refuses, untouched, anything newer.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// Keeps the records of one relationship in one order.
+///
+/// A store never looks inside a record and decides nothing about authority.
+///
+/// # Contract
+///
+/// - Revisions count from 1 without gaps. An empty store is at revision 0.
+/// - [`append`](Store::append) is atomic: after any failure or crash, all of its records are there
+///   or none is. It returns `Ok` only once they would survive a loss of power.
+/// - Of several appends after one revision, from any number of processes, one succeeds.
+/// - [`read`](Store::read) returns each record byte for byte, and only records that are durable
+///   and whose whole append is there.
+/// - Damage is reported. It is never skipped, cut away or taken for an empty store.
+/// - Dropping a returned future is safe: an append then either happens whole or not at all.
+#[async_trait]
+pub trait Store: Send + Sync + 'static {
+    /// Adds `records` if the last revision is still `after`, and fails with
+    /// [`StoreError::Conflict`] otherwise. The records are numbered from `after + 1`.
+    async fn append(&self, after: u64, records: &[Record]) -> Result<(), StoreError>;
+
+    /// Returns the records that follow revision `after`, in order: `limit` of them, or all that
+    /// there are if that is fewer. The cost should not depend on how many come before.
+    async fn read(&self, after: u64, limit: usize) -> Result<Vec<Record>, StoreError>;
+
+    /// Returns once there is a record beyond revision `after`, whoever wrote it.
+    async fn wait(&self, after: u64) -> Result<(), StoreError>;
+
+    /// Returns what [`save_cache`](Store::save_cache) last kept under `key`.
+    ///
+    /// The cache bounds the time to open a long history. Its entries carry their own checksum and
+    /// can be rebuilt from the records, so a store may lose them, or keep none.
+    async fn load_cache(&self, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
+        let _ = key;
+        Ok(None)
+    }
+
+    /// Keeps `value` under `key`, which is made of ASCII letters, digits and `-`.
+    async fn save_cache(&self, key: &str, value: Vec<u8>) -> Result<(), StoreError> {
+        let _ = (key, value);
+        Ok(())
+    }
+
+    /// Takes the exclusive lock called `name` (ASCII letters, digits and `-`) without waiting.
+    ///
+    /// A lock lasts until its guard is dropped or its process dies. That is how one worker learns
+    /// at once that another is dead; without locks it waits for the other's lease to run out.
+    async fn try_lock(&self, name: &str) -> Result<Lock, StoreError> {
+        let _ = name;
+        Ok(Lock::Unsupported)
+    }
+}
+
+#[async_trait]
+impl<S: Store + ?Sized> Store for Arc<S> {
+    async fn append(&self, after: u64, records: &[Record]) -> Result<(), StoreError> {
+        (**self).append(after, records).await
+    }
+
+    async fn read(&self, after: u64, limit: usize) -> Result<Vec<Record>, StoreError> {
+        (**self).read(after, limit).await
+    }
+
+    async fn wait(&self, after: u64) -> Result<(), StoreError> {
+        (**self).wait(after).await
+    }
+
+    async fn load_cache(&self, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
+        (**self).load_cache(key).await
+    }
+
+    async fn save_cache(&self, key: &str, value: Vec<u8>) -> Result<(), StoreError> {
+        (**self).save_cache(key, value).await
+    }
+
+    async fn try_lock(&self, name: &str) -> Result<Lock, StoreError> {
+        (**self).try_lock(name).await
+    }
+}
+
+/// The answer to [`Store::try_lock`].
+pub enum Lock {
+    /// The caller holds the lock until it drops this guard.
+    Acquired(Box<dyn Send + Sync>),
+    /// Somebody holds it, or the store cannot tell yet whether its last holder is gone.
+    Held,
+    /// This store has no locks.
+    Unsupported,
+}
+
+/// Why a store did not do what was asked, sorted by what the caller does next.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum StoreError {
+    /// Another writer came first. Read its records and decide again.
+    #[error("another writer came first")]
+    Conflict,
+    /// The store cannot be used just now, for this reason. Nothing was acknowledged; try later.
+    #[error("the store is unavailable: {0}")]
+    Unavailable(String),
+    /// The records are not as they were written. Stop.
+    #[error("the store is damaged at {place}: {cause}")]
+    Damaged {
+        /// Where, in terms that lead a person to it: a file and line, or a revision.
+        place: String,
+        /// What is wrong there.
+        cause: String,
+    },
+    /// A later release wrote this store. Stop.
+    #[error("the store has format {0}, and this release reads up to {FORMAT_VERSION}; upgrade it")]
+    NewerFormat(u32),
+}
+
+impl StoreError {
+    pub(crate) fn at_record(revision: u64, cause: impl ToString) -> Self {
+        Self::Damaged { place: format!("record {revision}"), cause: cause.to_string() }
+    }
+}

@@ -1,0 +1,1 @@
+//! Checks and stand-ins for authors of bindings.
