@@ -1,0 +1,190 @@
+//! The registry's cards: who can work, and what can be worked on.
+
+use std::collections::BTreeMap;
+
+use crate::field::texts;
+use crate::record::{Form, record};
+use crate::vocabulary::vocabulary;
+use crate::{ArtifactError, ParticipantId, ResourceId, RiskLevel, Timestamp};
+
+record! {
+    /// What a participant can do, for routing (§9.1). A card gives no authority.
+    pub struct ParticipantCard {
+        /// The participant's id.
+        pub participant_id: ParticipantId,
+        ..
+        /// What sort of participant it is.
+        pub kind: ParticipantKind,
+        /// What it can do, in the words that orders ask by.
+        pub capabilities: Vec<String>,
+        /// What it cannot do.
+        pub limitations: Vec<String>,
+        /// The kinds of context that it can work in.
+        pub context_modes: Vec<String>,
+        /// The tools that it brings.
+        pub tools: Vec<String>,
+        /// How dear it is, compared with others.
+        pub cost_class: Option<CostClass>,
+        /// How soon it answers, such as `interactive`.
+        pub latency_class: Option<String>,
+        /// Participants of one group are likely to make the same mistakes.
+        pub independence_group: Option<String>,
+        /// Whether it can take work.
+        pub health: Health,
+        /// When the card was last found to be true.
+        pub last_verified_at: Option<Timestamp>,
+        /// The program and arguments that start it, without a shell.
+        pub command: Vec<String>,
+        /// The names of the environment variables that are passed on to a child process.
+        pub env: Vec<String>,
+        /// Variables for a child process, each with the reference of the credential that fills it.
+        pub credentials: BTreeMap<String, String>,
+        /// Further paths that a child process may read.
+        pub readable: Vec<String>,
+        /// Further paths that a child process may change.
+        pub writable: Vec<String>,
+        /// Whether a child process may use the network.
+        pub network: bool,
+        /// What holds a child process to these bounds.
+        pub confinement: Confinement,
+    }
+}
+
+impl Form for ParticipantCard {}
+
+impl ParticipantCard {
+    /// The card of an available agent.
+    ///
+    /// # Errors
+    ///
+    /// If `id` is not an id.
+    pub fn new(id: impl AsRef<str>) -> Result<Self, ArtifactError> {
+        Ok(Self::with_defaults(ParticipantId::new(id)?))
+    }
+
+    /// Adds capabilities.
+    #[must_use]
+    pub fn can(mut self, capabilities: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.capabilities.extend(texts(capabilities));
+        self
+    }
+}
+
+record! {
+    /// Something that participants act on (§9.2). It never owns a decision.
+    pub struct ResourceCard {
+        /// The resource's id.
+        pub resource_id: ResourceId,
+        /// What sort of resource it is, such as `directory`.
+        pub kind: String,
+        ..
+        /// What can be done with it.
+        pub capabilities: Vec<String>,
+        /// Whose it is.
+        pub owner: Option<ParticipantId>,
+        /// The project or audience that it is meant for.
+        pub access_scope: Option<String>,
+        /// How risky it is to change.
+        pub mutation_risk: Option<RiskLevel>,
+        /// A reference that the host resolves for the runner alone. Never the secret itself.
+        pub credential_ref: Option<String>,
+        /// Whether it can be used.
+        pub health: Health,
+        /// When the card was last found to be true.
+        pub last_verified_at: Option<Timestamp>,
+        /// Where it is. In a run file, relative to that file.
+        pub path: Option<String>,
+        /// The program and arguments that serve it, without a shell.
+        pub command: Vec<String>,
+        /// The names of the environment variables that are passed on to a child process.
+        pub env: Vec<String>,
+        /// Variables for a child process, each with the reference of the credential that fills it.
+        pub credentials: BTreeMap<String, String>,
+        /// Further paths that a child process may read.
+        pub readable: Vec<String>,
+        /// Further paths that a child process may change.
+        pub writable: Vec<String>,
+        /// Whether a child process may use the network.
+        pub network: bool,
+        /// What holds a child process to these bounds.
+        pub confinement: Confinement,
+    }
+}
+
+impl Form for ResourceCard {}
+
+impl ResourceCard {
+    /// The card of an available resource.
+    ///
+    /// # Errors
+    ///
+    /// If `id` is not an id.
+    pub fn new(id: impl AsRef<str>, kind: impl Into<String>) -> Result<Self, ArtifactError> {
+        Ok(Self::with_defaults(ResourceId::new(id)?, kind.into()))
+    }
+
+    /// Adds capabilities.
+    #[must_use]
+    pub fn can(mut self, capabilities: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.capabilities.extend(texts(capabilities));
+        self
+    }
+}
+
+vocabulary! {
+    /// What sort of participant a card describes.
+    #[derive(Default)]
+    pub enum ParticipantKind as "kind of participant" {
+        /// A model with tools.
+        #[default]
+        Agent = "agent",
+        /// A program that does one thing.
+        Tool = "tool",
+        /// A fixed sequence of steps.
+        Workflow = "workflow",
+        /// A person.
+        Human = "human",
+        /// Several members that answer one question with a decision.
+        Council = "council",
+    }
+}
+
+vocabulary! {
+    /// How dear a participant is, from the cheapest up.
+    pub enum CostClass as "cost class" {
+        /// Cheap or free.
+        Low = "low",
+        /// Ordinary.
+        Medium = "medium",
+        /// Dear.
+        High = "high",
+    }
+}
+
+vocabulary! {
+    /// Whether a participant or resource can be used.
+    #[derive(Default)]
+    pub enum Health as "health" {
+        /// It can.
+        #[default]
+        Available = "available",
+        /// It can, but works badly.
+        Degraded = "degraded",
+        /// It cannot.
+        Unavailable = "unavailable",
+        /// Nobody knows.
+        Unknown = "unknown",
+    }
+}
+
+vocabulary! {
+    /// What holds a child process to the bounds on its card.
+    #[derive(Default)]
+    pub enum Confinement as "confinement" {
+        /// The operating system.
+        #[default]
+        Kernel = "kernel",
+        /// Nothing: the program is trusted as the host is.
+        None = "none",
+    }
+}
