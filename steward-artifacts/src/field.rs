@@ -14,7 +14,7 @@ use serde::de::{
 };
 use serde_json::Value;
 
-use crate::error::quote;
+use crate::error::{quote, suggest};
 
 /// A type that can stand under a key of an artifact.
 pub(crate) trait Field: Serialize + Sized {
@@ -129,6 +129,10 @@ pub(crate) fn repeated<E: Error>(key: &str) -> E {
     E::custom(format_args!("the key {} is repeated", quote(key)))
 }
 
+pub(crate) fn unknown_key<E: Error>(key: &str, known: &[&str]) -> E {
+    E::custom(format_args!("unknown key {}; {}", quote(key), suggest(key, known)))
+}
+
 /// Reads a key as its place among the known ones, without allocating.
 pub(crate) struct Key(pub &'static [&'static str]);
 
@@ -148,10 +152,7 @@ impl Visitor<'_> for Key {
     }
 
     fn visit_str<E: Error>(self, key: &str) -> Result<usize, E> {
-        self.0.iter().position(|known| *known == key).ok_or_else(|| {
-            let help = crate::error::suggest(key, self.0);
-            E::custom(format_args!("unknown key {}; {help}", quote(key)))
-        })
+        self.0.iter().position(|known| *known == key).ok_or_else(|| unknown_key(key, self.0))
     }
 }
 
@@ -176,7 +177,7 @@ impl<T: Field> Field for Option<T> {
 
 impl<T: Field> Field for Vec<T> {
     fn read<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_any(List(PhantomData))
+        from.deserialize_newtype_struct(LIST, List(PhantomData))
     }
 
     fn normal(&self) -> Value {
@@ -190,6 +191,10 @@ impl<T: Field> Field for Vec<T> {
     }
 }
 
+/// Tells the file reader that a list is wanted, so that it can keep a lone `1.10` as it was typed.
+/// Other formats take it for a transparent wrapper.
+pub(crate) const LIST: &str = "List";
+
 pub(crate) struct List<T>(pub PhantomData<T>);
 
 impl<'de, T: Field> Visitor<'de> for List<T> {
@@ -199,10 +204,14 @@ impl<'de, T: Field> Visitor<'de> for List<T> {
         f.write_str("a list, or one entry")
     }
 
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, from: D) -> Result<Vec<T>, D::Error> {
+        from.deserialize_any(self)
+    }
+
     fn visit_seq<A: SeqAccess<'de>>(self, mut entries: A) -> Result<Vec<T>, A::Error> {
         let mut list = Vec::new();
         while let Some(Maybe(entry)) = entries.next_element()? {
-            list.push(entry.ok_or_else(|| A::Error::custom("an entry of the list has no value"))?);
+            list.push(entry.ok_or_else(|| A::Error::custom("an entry of a list has no value"))?);
         }
         Ok(list)
     }

@@ -41,6 +41,8 @@ mod intent;
 mod knowledge;
 mod order;
 mod progress;
+#[cfg(feature = "yaml")]
+mod read;
 mod record;
 mod relationship;
 mod result;
@@ -73,6 +75,8 @@ pub use intent::{IntentRecord, IntentStatus};
 pub use knowledge::{Knowledge, KnowledgeKind};
 pub use order::{OrderStatus, WorkOrder};
 pub use progress::{ProgressEvent, ProgressStatus};
+#[cfg(feature = "yaml")]
+pub use read::{Located, MAX_FILE_BYTES, ReadError, read_artifacts, read_document};
 pub use relationship::{
     Disclosure, Inspection, InteractionPreferences, InterruptPolicy, MemoryPolicy,
     RelationshipStatus, StewardRelationship, SummaryDepth,

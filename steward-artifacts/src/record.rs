@@ -61,7 +61,7 @@ macro_rules! record {
             use serde::de::{Error as _, MapAccess, Visitor};
             use serde::ser::{Error as _, SerializeStruct};
             use $crate::field::{self, Field};
-            use $crate::record::{Form, or_default};
+            use $crate::record::Form;
 
             const KEYS: &[&str] = &[$(stringify!($req),)* $(stringify!($opt),)*];
 
@@ -71,7 +71,7 @@ macro_rules! record {
             impl $name {
                 #[allow(dead_code)]
                 pub(crate) fn with_defaults($($req: $req_type),*) -> Self {
-                    Self { $($req,)* $($opt: or_default!($($default)?),)* }
+                    Self { $($req,)* $($opt: $crate::record::or_default!($($default)?),)* }
                 }
             }
 
@@ -79,7 +79,7 @@ macro_rules! record {
                 fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
                     self.check().map_err(S::Error::custom)?;
                     $(let $opt = {
-                        let default: $opt_type = or_default!($($default)?);
+                        let default: $opt_type = $crate::record::or_default!($($default)?);
                         !self.$opt.is_absent() && (Self::SPELT_OUT || self.$opt != default)
                     };)*
                     let len = KEYS.len() $(- usize::from(!$opt))*;
@@ -123,7 +123,7 @@ macro_rules! record {
                         $($req: $req.ok_or_else(|| A::Error::missing_field(stringify!($req)))?,)*
                         $($opt: match $opt {
                             Some(value) => value,
-                            None => or_default!($($default)?),
+                            None => $crate::record::or_default!($($default)?),
                         },)*
                     };
                     record.check().map_err(A::Error::custom)?;
@@ -164,7 +164,7 @@ macro_rules! record {
                     generator,
                     stringify!($opt),
                     &[$($opt_doc),*],
-                    or_default!($($default)?),
+                    $crate::record::or_default!($($default)?),
                 );)*
                 object.finish()
             });
