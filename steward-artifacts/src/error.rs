@@ -61,14 +61,18 @@ pub(crate) fn one_line(text: &str, max_chars: usize) -> String {
 
 /// Names the choice that `typed` probably meant, or else all of them.
 pub(crate) fn suggest(typed: &str, choices: &[&str]) -> String {
-    let typed: Vec<u8> = typed.bytes().take(128).map(|b| b.to_ascii_lowercase()).collect();
-    let nearest = choices.iter().map(|choice| (edits(&typed, choice.as_bytes()), choice)).min();
-    match nearest {
-        Some((edits, choice)) if edits <= (choice.len() / 3).max(2) && edits < choice.len() => {
-            format!("did you mean `{choice}`?")
-        }
-        _ => format!("expected one of `{}`", choices.join("`, `")),
+    match nearest(typed, choices) {
+        Some(choice) => format!("did you mean `{choice}`?"),
+        None => format!("expected one of `{}`", choices.join("`, `")),
     }
+}
+
+/// The choice that `typed` is a slip away from.
+pub(crate) fn nearest<'a>(typed: &str, choices: &[&'a str]) -> Option<&'a str> {
+    let typed: Vec<u8> = typed.bytes().take(128).map(|b| b.to_ascii_lowercase()).collect();
+    let (edits, choice) =
+        choices.iter().map(|choice| (edits(&typed, choice.as_bytes()), *choice)).min()?;
+    (edits <= (choice.len() / 3).max(2) && edits < choice.len()).then_some(choice)
 }
 
 /// The Levenshtein distance.

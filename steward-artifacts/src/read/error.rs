@@ -4,7 +4,8 @@ use std::fmt::Display;
 
 use serde::de::{self, Expected, Unexpected};
 use serde_saphyr::budget::BudgetBreach;
-use serde_saphyr::{Error as Yaml, MessageFormatter, UserMessageFormatter};
+use serde_saphyr::granit_parser::ErrorKind;
+use serde_saphyr::{Error as Yaml, ExternalMessageSource, MessageFormatter, UserMessageFormatter};
 
 use super::node::{Node, narrow};
 use super::{MAX_DEPTH, MAX_DOCUMENTS};
@@ -32,9 +33,7 @@ impl ReadError {
 
     pub(super) fn from_yaml(error: &Yaml) -> Self {
         let cause = match (error.budget_breach(), error.original_error()) {
-            (Some(BudgetBreach::Depth { .. }), _) => {
-                format!("values are nested more than {MAX_DEPTH} deep")
-            }
+            _ if is_too_deep(error) => format!("values are nested more than {MAX_DEPTH} deep"),
             (Some(BudgetBreach::Documents { .. }), _) => {
                 format!("the file has more than {MAX_DOCUMENTS} documents")
             }
@@ -56,6 +55,17 @@ impl ReadError {
         };
         let place = error.location().map(|at| (narrow(at.line()), narrow(at.column())));
         Fault { cause, place, key: None }.into()
+    }
+}
+
+/// The parser looks ahead, so it may meet a limit of its own before the budget's is reached.
+fn is_too_deep(error: &Yaml) -> bool {
+    match error.original_error() {
+        Yaml::ExternalMessage { source, .. } => matches!(
+            &**source,
+            ExternalMessageSource::Parser(scan) if matches!(scan.kind(), ErrorKind::RecursionLimitExceeded)
+        ),
+        _ => matches!(error.budget_breach(), Some(BudgetBreach::Depth { .. })),
     }
 }
 

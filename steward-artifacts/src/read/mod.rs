@@ -4,9 +4,10 @@ mod cursor;
 mod error;
 mod node;
 
+use std::borrow::Cow;
 use std::marker::PhantomData;
 
-use serde::de::{DeserializeOwned, Error as _};
+use serde::de::{DeserializeOwned, Error as _, IgnoredAny};
 use serde_saphyr::{Budget, NonFiniteFloatPolicy, Options};
 
 use self::cursor::Cursor;
@@ -14,7 +15,9 @@ use self::error::Fault;
 pub use self::error::ReadError;
 use self::node::{Node, Value};
 use crate::Artifact;
-use crate::artifact::kind_key;
+use crate::artifact::{KIND_KEYS, kind_key};
+use crate::error::nearest;
+use crate::field::unknown_key;
 
 /// The size of the largest file that is read: 64 MiB. Load one byte more, and no further, to have a
 /// larger one refused.
@@ -53,7 +56,7 @@ pub struct Located {
 /// At the first fault, or past 64 MiB, 32 levels of nesting, a million documents or ten million
 /// values. Aliases count as all that they stand for.
 pub fn read_artifacts(bytes: &[u8]) -> Result<Vec<Located>, ReadError> {
-    let source = decode(bytes)?;
+    let source = &*decode(bytes)?;
     let mut artifacts = Vec::new();
     for document in documents(source) {
         let document = document?;
@@ -76,7 +79,7 @@ pub fn read_artifacts(bytes: &[u8]) -> Result<Vec<Located>, ReadError> {
 ///
 /// At the first fault, and if the file has no document or more than one.
 pub fn read_document<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ReadError> {
-    let source = decode(bytes)?;
+    let source = &*decode(bytes)?;
     let mut documents = documents(source);
     let node = documents.next().ok_or_else(|| ReadError::new(1, 1, "the file is empty"))??;
     if let Some(second) = documents.next() {
@@ -90,15 +93,24 @@ fn artifact(cursor: Cursor) -> Result<Artifact, Fault> {
         return Err(Fault::custom("not an artifact: expected a map of keys to values"));
     };
     let keys = pairs.iter().filter_map(|(key, _)| cursor.to(key).text());
-    Artifact::read_as(kind_key(keys).map_err(Fault::custom)?, cursor)
+    let kind = kind_key(keys).map_err(Fault::custom)?;
+    Artifact::read_as(kind, cursor).map_err(|fault| {
+        // With its own id misspelt, an order is taken for the goal that it names, and the complaint
+        // about that goal would only mislead.
+        let earlier = KIND_KEYS.split(|key| *key == kind).next().unwrap_or_default();
+        let misspelt = pairs.iter().find_map(|(node, _)| {
+            let key = cursor.to(node).text().filter(|key| !KIND_KEYS.contains(key))?;
+            nearest(key, earlier).map(|_| unknown_key::<Fault>(key, earlier).at(node))
+        });
+        misspelt.unwrap_or(fault)
+    })
 }
 
-fn decode(bytes: &[u8]) -> Result<&str, ReadError> {
+fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, ReadError> {
     if bytes.len() > MAX_FILE_BYTES {
         return Err(ReadError::new(1, 1, "the file is larger than 64 MiB"));
     }
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    str::from_utf8(bytes).map_err(|error| {
+    let text = str::from_utf8(bytes).map_err(|error| {
         let before = String::from_utf8_lossy(&bytes[..error.valid_up_to()]);
         let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
         ReadError::new(
@@ -106,7 +118,33 @@ fn decode(bytes: &[u8]) -> Result<&str, ReadError> {
             column,
             "the file is not UTF-8: save it as UTF-8",
         )
+    })?;
+    let text = text.trim_start_matches('\u{feff}');
+    Ok(if text.contains("\n\u{feff}") {
+        // Files that were joined keep a byte-order mark each.
+        text.replace("\n\u{feff}", "\n").into()
+    } else if text.contains(is_json_only) && serde_json::from_str::<IgnoredAny>(text).is_ok() {
+        escape_json_only(text).into()
+    } else {
+        text.into()
     })
+}
+
+/// JSON writers leave these as they are in a string, and the YAML parser takes them only escaped.
+fn is_json_only(c: char) -> bool {
+    matches!(c, '\u{7f}'..='\u{9f}' | '\u{fffe}' | '\u{ffff}')
+}
+
+fn escape_json_only(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        if is_json_only(c) {
+            escaped.push_str(&format!("\\u{:04x}", u32::from(c)));
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
 }
 
 fn documents(source: &str) -> impl Iterator<Item = Result<Node, ReadError>> {
@@ -114,8 +152,8 @@ fn documents(source: &str) -> impl Iterator<Item = Result<Node, ReadError>> {
         .map(|document| document.map_err(|error| ReadError::from_yaml(&error)))
 }
 
-/// A file without aliases cannot hold more values or text than it has bytes. So the budget follows
-/// the file's size, and a small file cannot cost what a large one may.
+/// Only aliases give a file more values than bytes. So the budget follows the file's size, and a
+/// small file cannot cost what a large one may.
 fn options(file_bytes: usize) -> Options {
     let values = (100_000 + 4 * file_bytes).min(MAX_VALUES);
     let mut budget = Budget::default();
@@ -126,7 +164,7 @@ fn options(file_bytes: usize) -> Options {
     budget.max_anchors = values;
     budget.max_merge_keys = values;
     budget.max_events = 2 * (values + MAX_DOCUMENTS);
-    budget.max_total_scalar_bytes = 2 * MAX_FILE_BYTES;
+    budget.max_total_scalar_bytes = ((16 << 20) + 16 * file_bytes).min(2 * MAX_FILE_BYTES);
     // One list of criteria shared by a thousand orders is ordinary.
     budget.enforce_alias_anchor_ratio = false;
 

@@ -14,7 +14,7 @@ use serde_json::{Map, Value};
 /// It knows private key blocks, the token shapes of well-known services and passwords in URLs. A
 /// secret with no such shape is not found.
 pub fn find_secret(text: &str) -> Option<&'static str> {
-    shape::next(text.as_bytes(), 0).map(|(_, kind)| kind)
+    shape::first(text.as_bytes()).map(|(_, kind)| kind)
 }
 
 /// Replaces all that [`find_secret`] would find. Text without a secret is not copied.
@@ -24,12 +24,12 @@ pub fn find_secret(text: &str) -> Option<&'static str> {
 /// assert_eq!(masked, "see postgres://[masked password in a URL]@db/main");
 /// ```
 pub fn mask_secrets(text: &str) -> Cow<'_, str> {
-    let (mut masked, mut done) = (String::new(), 0);
-    while let Some((secret, kind)) = shape::next(text.as_bytes(), done) {
-        masked.extend([&text[done..secret.start], "[masked ", kind, "]"]);
-        done = secret.end;
+    let (mut masked, mut rest) = (String::new(), text);
+    while let Some((secret, kind)) = shape::first(rest.as_bytes()) {
+        masked.extend([&rest[..secret.start], "[masked ", kind, "]"]);
+        rest = &rest[secret.end..];
     }
-    if done == 0 { Cow::Borrowed(text) } else { Cow::Owned(masked + &text[done..]) }
+    if masked.is_empty() { Cow::Borrowed(text) } else { Cow::Owned(masked + rest) }
 }
 
 /// Masks the secrets in every text and key of a value. Keys that become equal are numbered, so that

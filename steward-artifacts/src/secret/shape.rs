@@ -88,15 +88,15 @@ static STARTS: [[u64; 256]; 3] = {
     starts
 };
 
-/// The first secret that starts at or after `from`. Both its ends are character boundaries.
-pub(super) fn next(text: &[u8], from: usize) -> Option<(Range<usize>, &'static str)> {
-    for (offset, three) in text[from..].windows(3).enumerate() {
+/// The first secret in a text. Both its ends are character boundaries.
+pub(super) fn first(text: &[u8]) -> Option<(Range<usize>, &'static str)> {
+    for (start, three) in text.windows(3).enumerate() {
         let mut candidates = STARTS[0][usize::from(three[0])]
             & STARTS[1][usize::from(three[1])]
             & STARTS[2][usize::from(three[2])];
         while candidates != 0 {
             let shape = &SHAPES[candidates.trailing_zeros() as usize];
-            if let Some(range) = shape.at(text, from + offset) {
+            if let Some(range) = shape.at(text, start) {
                 return Some((range, shape.kind));
             }
             candidates &= candidates - 1;
@@ -121,14 +121,16 @@ impl Shape {
             Body::Random(min) => is_random(rest, min).then(|| run(rest, is_token))?,
             Body::AwsKeyId => {
                 let capitals = |b: &u8| b.is_ascii_uppercase() || b.is_ascii_digit();
-                let whole = !rest.get(16).is_some_and(u8::is_ascii_alphanumeric);
+                let whole = !rest.get(16).is_some_and(capitals);
                 (whole && rest.get(..16)?.iter().all(capitals)).then_some(16)?
             }
             Body::WebToken => web_token(rest)?,
             Body::KeyBlock => key_block(rest)?,
             Body::UserInfo => return user_info(rest).map(|len| body..body + len),
         };
-        Some(start..body + len)
+        // A token must not swallow the start of a key block, which would leave the key bare.
+        let secret = &text[start..body + len];
+        Some(start..start + secret.strip_suffix(b"-----BEGIN").unwrap_or(secret).len())
     }
 }
 
