@@ -1,0 +1,168 @@
+//! Conditions on a request's parameters.
+
+use serde_json::Value;
+
+use crate::Params;
+use crate::pattern::Mode;
+use crate::range::{Range, numbers_near};
+use crate::text::{Scratch, fold, glob_matches, list, nfc, quote};
+
+const MAX_TEXT: usize = 4096;
+
+#[derive(Debug)]
+pub(crate) struct Condition {
+    pub param: Box<str>,
+    pub test: Test,
+}
+
+#[derive(Debug)]
+pub(crate) enum Test {
+    Range(Range),
+    Bool(bool),
+    Texts(Texts),
+}
+
+/// One or more globs, as written and with letter case ignored.
+#[derive(Debug)]
+pub(crate) struct Texts {
+    exact: Globs,
+    folded: Globs,
+}
+
+#[derive(Debug)]
+pub(crate) struct Globs {
+    /// Sorted, those without `*` first.
+    all: Vec<Box<str>>,
+    literals: usize,
+}
+
+impl Globs {
+    fn new(texts: impl Iterator<Item = Box<str>>) -> Self {
+        let (mut all, wild): (Vec<_>, Vec<_>) = texts.partition(|text| !text.contains('*'));
+        all.sort_unstable();
+        let literals = all.len();
+        all.extend(wild);
+        Self { all, literals }
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
+        self.all.iter().map(|text| &**text)
+    }
+
+    /// How many have a `*`.
+    pub fn wild(&self) -> usize {
+        self.all.len() - self.literals
+    }
+
+    fn matches(&self, text: &[u8]) -> bool {
+        let (literals, wild) = self.all.split_at(self.literals);
+        literals.binary_search_by(|literal| literal.as_bytes().cmp(text)).is_ok()
+            || wild.iter().any(|glob| glob_matches(glob.as_bytes(), text))
+    }
+}
+
+impl Texts {
+    pub fn globs(&self, mode: Mode) -> &Globs {
+        if mode == Mode::Strict { &self.exact } else { &self.folded }
+    }
+
+    /// Given a glob for `text`, true means that every text which that glob matches is matched.
+    pub fn matches(&self, text: &str, mode: Mode) -> bool {
+        match mode {
+            Mode::Strict => self.exact.matches(text.as_bytes()),
+            Mode::Loose => self.folded.matches(Scratch::default().fold(text)),
+        }
+    }
+}
+
+impl Condition {
+    pub fn new(param: &str, written: &steward_artifacts::Condition) -> Result<Self, String> {
+        use steward_artifacts::Condition as Written;
+        let test = match written {
+            Written::Range(range) => Test::Range(Range::new(range)?),
+            Written::Bool(value) => Test::Bool(*value),
+            Written::Texts(texts) if texts.is_empty() => return Err("the list is empty".into()),
+            Written::Texts(texts) if texts.iter().any(|text| text.len() > MAX_TEXT) => {
+                return Err(format!("a text is longer than {MAX_TEXT} bytes"));
+            }
+            Written::Texts(texts) => {
+                let exact = Globs::new(texts.iter().map(|text| nfc(text).into()));
+                Test::Texts(Texts {
+                    folded: Globs::new(exact.iter().map(|text| fold(text).into())),
+                    exact,
+                })
+            }
+        };
+        Ok(Self { param: param.into(), test })
+    }
+
+    /// Whether one value, which is not taken apart if it is a list, meets the condition.
+    #[inline]
+    pub fn accepts(&self, value: &Value, mode: Mode) -> bool {
+        match (&self.test, value) {
+            (Test::Range(range), Value::Number(number)) => range.contains(number),
+            (Test::Bool(wanted), Value::Bool(value)) => wanted == value,
+            (Test::Texts(texts), Value::String(text)) => texts.matches(&nfc(text), mode),
+            _ => mode == Mode::Loose,
+        }
+    }
+
+    /// The verdict on a list is the lowest over its elements: so giving takes all, restricting one.
+    pub fn holds(&self, params: &Params, mode: Mode) -> bool {
+        let mut values = elements(params, &self.param).iter();
+        match mode {
+            Mode::Strict => values.all(|value| self.accepts(value, mode)),
+            Mode::Loose => values.any(|value| self.accepts(value, mode)),
+        }
+    }
+
+    /// Whether all that meets this condition strictly plainly meets `other` too.
+    pub fn implies(&self, other: &Self) -> bool {
+        self.param == other.param
+            && match (&self.test, &other.test) {
+                (Test::Range(inner), Test::Range(outer)) => inner.is_within(outer),
+                (Test::Bool(a), Test::Bool(b)) => a == b,
+                (Test::Texts(inner), Test::Texts(outer)) => {
+                    inner.exact.iter().all(|glob| outer.matches(glob, Mode::Strict))
+                }
+                _ => false,
+            }
+    }
+
+    /// A value that meets the condition, if it is easy to name one.
+    pub fn example(&self) -> Value {
+        match &self.test {
+            Test::Range(range) => {
+                numbers_near(range.edges()).find(|number| range.contains(number)).into()
+            }
+            Test::Bool(value) => (*value).into(),
+            Test::Texts(texts) => texts.exact.iter().next().into(),
+        }
+    }
+
+    /// The condition in words, with at most `most` of its texts.
+    pub fn describe(&self, most: usize) -> String {
+        let wanted = match &self.test {
+            Test::Range(range) => range.to_string(),
+            Test::Bool(value) => value.to_string(),
+            Test::Texts(texts) => {
+                let lead = if texts.exact.all.len() > 1 { "one of " } else { "" };
+                format!("{lead}{}", list(texts.exact.iter().map(quote), most))
+            }
+        };
+        format!("{} is {wanted}", self.param.escape_debug())
+    }
+
+    pub fn texts(&self) -> Option<&Texts> {
+        if let Test::Texts(texts) = &self.test { Some(texts) } else { None }
+    }
+}
+
+/// The values that a parameter stands for, never none. A missing one is `null`, which is unreadable.
+#[inline]
+pub(crate) fn elements<'a>(params: &'a Params, name: &str) -> &'a [Value] {
+    match params.get(name) {
+        Some(Value::Array(items)) if !items.is_empty() => items,
+        value => std::slice::from_ref(value.unwrap_or(&Value::Null)),
+    }
+}
