@@ -1,0 +1,19 @@
+//! Every test here starts its own PostgreSQL server on loopback.
+#![allow(missing_docs, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod outages;
+mod proxy;
+mod server;
+mod store;
+mod tls;
+
+use steward_core::{Record, Store};
+use steward_pg_store::PgStore;
+
+async fn connect(url: &str) -> PgStore {
+    PgStore::connect(url, &"rel-1".parse().unwrap()).await.unwrap()
+}
+
+async fn read_all(store: &impl Store) -> Vec<Record> {
+    store.read(0, usize::MAX).await.unwrap()
+}
