@@ -65,6 +65,8 @@ mod range;
 mod rule;
 mod rule_set;
 mod search;
+#[cfg(feature = "proptest")]
+pub mod strategy;
 mod text;
 mod unmatched;
 #[cfg(feature = "url")]

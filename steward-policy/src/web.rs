@@ -1,6 +1,6 @@
 //! Turning a URL into a resource.
 
-use url::Url;
+use url::{Host, Url};
 
 use crate::path::{PathError, normalize_resource};
 
@@ -55,6 +55,10 @@ pub fn url_resource(resource_id: &str, url: &str) -> Result<String, UrlError> {
     if host.split('.').any(str::is_empty) {
         return Err(UrlError::Host);
     }
+    // An IPv4 address written as IPv6 is still that address.
+    let mapped =
+        if let Some(Host::Ipv6(address)) = url.host() { address.to_ipv4_mapped() } else { None };
+    let host = mapped.map_or_else(|| host.to_owned(), |address| address.to_string());
     let mut resource = format!("{}/{host}", normalize_resource(resource_id)?);
     resource.extend(url.port().map(|port| format!(":{port}")));
     for segment in url.path().split('/') {

@@ -1,0 +1,92 @@
+//! Large and hostile input: what is realistic gets an answer, and the rest is refused.
+
+use serde_json::{Value, json};
+use steward_policy::Relation::{Equal, Narrower};
+use steward_policy::Verdict::{Allow, Deny};
+use steward_policy::{Authority, Params};
+
+use crate::compare::relation;
+use crate::support::*;
+
+/// 200 rules, 30 of them forbids with wildcards.
+fn realistic() -> Vec<Value> {
+    let actions = ["read", "write", "delete", "git.push", "exec"];
+    let gives = (0..170).map(|n| match n % 5 {
+        0 => json!({"allow": actions, "resources": format!("repo/team{n}/**/*.rs")}),
+        1 => json!({"confirm": actions[n % 4], "resources": format!("repo/*/area{n}")}),
+        2 => json!({"allow": "pay", "where": {"sum": {"min": 0, "max": n}, "to": format!("*@shop{n}.test")}}),
+        _ => json!({"allow": [actions[n % 3], format!("tool{n}")], "resources": format!("repo/pkg{n}")}),
+    });
+    let forbids = (0..30).map(|n| {
+        let pattern =
+            [format!("*.key{n}"), format!("*secret{n}*"), format!("**/cache{n}/**/*.b*n")];
+        json!({"forbid": "*", "resources": pattern[n % 3]})
+    });
+    gives.chain(forbids).collect()
+}
+
+#[test]
+fn realistic_grants_always_compare() {
+    let (all, mut other) = (realistic(), realistic());
+    other.reverse();
+    assert_eq!(relation(&rules(json!(all)), &rules(json!(other))), Equal);
+    other.push(json!({"forbid": "write", "resources": "*test*/*.rs"}));
+    assert_eq!(relation(&rules(json!(other)), &rules(json!(all))), Narrower);
+    assert!(rules(json!(all)).derive(&grant(json!({"rules": other}))).is_ok());
+}
+
+/// Nine pigeons cannot have eight holes to themselves, which takes any such search very long to see.
+fn pigeons() -> Value {
+    let pairs = (0..9).flat_map(|a| (0..a).flat_map(move |b| (0..8).map(move |hole| (a, b, hole))));
+    let clashes = pairs.map(|(a, b, hole)| json!({"allow": "*", "where": {format!("p{a}"): hole, format!("p{b}"): hole}}));
+    let astray = (0..9).flat_map(|a| (0..7).map(move |hole| json!({"allow": "*", "where": {format!("p{a}"): {"above": hole, "below": hole + 1}}})));
+    clashes.chain(astray).collect()
+}
+
+#[test]
+fn a_pathological_pair_is_refused_and_not_guessed() {
+    let holes: Params = (0..9).map(|a| (format!("p{a}"), json!({"min": 0, "max": 7}))).collect();
+    let refusal = rules(pigeons())
+        .derive(&grant(json!({"rules": [{"allow": "*", "where": holes}]})))
+        .unwrap_err();
+    assert!(
+        refusal.to_string().contains("too intricate") && !refusal.exceeds_parent(),
+        "{refusal}"
+    );
+}
+
+#[test]
+fn lists_with_too_many_combinations_are_denied() {
+    let either = |n: usize| {
+        [true, false].map(|value| json!({"allow": "*", "where": {format!("p{n:02}"): value}}))
+    };
+    let ask = |lists: usize| {
+        let params: Params =
+            (0..lists).map(|n| (format!("p{n:02}"), json!([true, false]))).collect();
+        let authority = rules((0..lists).flat_map(either).collect());
+        let decision = authority.check("read", "p", &params, NOW);
+        (decision.verdict(), decision.to_string().contains("too many combinations"))
+    };
+    assert_eq!([ask(6), ask(40), ask(70)], [(Allow, false), (Deny, true), (Deny, true)]);
+}
+
+#[test]
+fn a_document_past_the_limit_is_refused() {
+    let of =
+        |count: usize| Authority::new(&grant(json!({})).allow((0..count).map(|n| format!("a{n}"))));
+    assert!(of(100_000).is_ok());
+    assert!(of(100_001).unwrap_err().to_string().contains("more than 100000"));
+}
+
+#[test]
+fn a_long_chain_keeps_every_forbid() {
+    let link = |n: usize| {
+        grant(
+            json!({"allowed_actions": "read", "rules": [{"forbid": "*", "resources": format!("d{n}")}]}),
+        )
+    };
+    let chain = (1..200)
+        .fold(Authority::new(&link(0)).unwrap(), |parent, n| parent.derive(&link(n)).unwrap());
+    assert!((0..200).all(|n| verdict(&chain, "read", &format!("p/d{n}")) == Deny));
+    assert_eq!(verdict(&chain, "read", "p/d200"), Allow);
+}
