@@ -9,6 +9,7 @@ use steward_artifacts::{Charge, Timestamp};
 
 use crate::action::shown;
 use crate::error::{TooComplex, Work};
+use crate::implied::Cover;
 use crate::search::{self, Group};
 use crate::{Authority, Witness};
 
@@ -112,18 +113,15 @@ impl Authority {
             .iter()
             .filter(|gate| !self.0.gates.iter().any(|ours| Arc::ptr_eq(ours, gate)))
         {
-            if let Some(witness) =
-                search::find("", &gates, &[Group::gate(gate), forbids.clone()], work)?
-            {
+            if let Some(witness) = search::find_outside(gate, &gates, &forbids, work)? {
                 return Ok(Some(witness));
             }
         }
         // ...or forbids it; or it is allowed here, and `other` wants it confirmed.
-        let confirms = Group::loose(other.restrictions().filter(|rule| !rule.forbids()));
-        for (theirs, ours) in [
-            (Group::loose(other.forbids()), forbids),
-            (confirms, Group::loose(self.restrictions())),
-        ] {
+        for (forbidding, ours) in [(true, forbids), (false, Group::loose(self.restrictions()))] {
+            let theirs =
+                Group::loose(other.restrictions().filter(|rule| rule.forbids() == forbidding));
+            let theirs = theirs.outside(&mut Cover::restrictions(&self.0.restrictions, forbidding));
             if let Some(witness) =
                 search::find("", &[&[theirs], &gates[..]].concat(), &[ours], work)?
             {

@@ -3,9 +3,11 @@
 use serde_json::Value;
 
 use crate::Params;
+use crate::error::Work;
 use crate::pattern::Mode;
 use crate::range::{Range, numbers_near};
 use crate::text::{Scratch, fold, glob_matches, list, nfc, quote};
+use crate::word::{hash, same};
 
 const MAX_TEXT: usize = 4096;
 
@@ -31,16 +33,18 @@ pub(crate) struct Texts {
 
 #[derive(Debug)]
 pub(crate) struct Globs {
-    /// Sorted, those without `*` first.
+    /// Those without `*` come first.
     all: Vec<Box<str>>,
-    literals: usize,
+    /// The hash and position of each without `*`, sorted.
+    literals: Vec<(u64, usize)>,
 }
 
 impl Globs {
     fn new(texts: impl Iterator<Item = Box<str>>) -> Self {
         let (mut all, wild): (Vec<_>, Vec<_>) = texts.partition(|text| !text.contains('*'));
-        all.sort_unstable();
-        let literals = all.len();
+        let mut literals: Vec<_> =
+            all.iter().map(|text| hash(0, text.as_bytes())).zip(0..).collect();
+        literals.sort_unstable();
         all.extend(wild);
         Self { all, literals }
     }
@@ -51,19 +55,31 @@ impl Globs {
 
     /// How many have a `*`.
     pub fn wild(&self) -> usize {
-        self.all.len() - self.literals
+        self.all.len() - self.literals.len()
     }
 
     fn matches(&self, text: &[u8]) -> bool {
-        let (literals, wild) = self.all.split_at(self.literals);
-        literals.binary_search_by(|literal| literal.as_bytes().cmp(text)).is_ok()
-            || wild.iter().any(|glob| glob_matches(glob.as_bytes(), text))
+        let listed = || {
+            let key = hash(0, text);
+            let from = self.literals.partition_point(|(other, _)| *other < key);
+            let mut alike = self.literals[from..].iter().take_while(|(other, _)| *other == key);
+            alike.any(|(_, at)| same(self.all[*at].as_bytes(), text))
+        };
+        (!self.literals.is_empty() && listed())
+            || self.all[self.literals.len()..]
+                .iter()
+                .any(|glob| glob_matches(glob.as_bytes(), text))
     }
 }
 
 impl Texts {
     pub fn globs(&self, mode: Mode) -> &Globs {
         if mode == Mode::Strict { &self.exact } else { &self.folded }
+    }
+
+    /// About the most steps that matching `text` takes.
+    pub fn cost(&self, text: &str) -> usize {
+        (1 + self.exact.wild()) * (6 + text.len() / 2)
     }
 
     /// Given a glob for `text`, true means that every text which that glob matches is matched.
@@ -116,17 +132,17 @@ impl Condition {
         }
     }
 
-    /// Whether all that meets this condition strictly plainly meets `other` too.
-    pub fn implies(&self, other: &Self) -> bool {
-        self.param == other.param
-            && match (&self.test, &other.test) {
-                (Test::Range(inner), Test::Range(outer)) => inner.is_within(outer),
-                (Test::Bool(a), Test::Bool(b)) => a == b,
-                (Test::Texts(inner), Test::Texts(outer)) => {
-                    inner.exact.iter().all(|glob| outer.matches(glob, Mode::Strict))
-                }
-                _ => false,
-            }
+    /// Whether every value that meets this condition plainly meets `other` too.
+    pub fn implies(&self, other: &Self, mode: Mode, work: &mut Work) -> bool {
+        match (&self.test, &other.test) {
+            (Test::Range(inner), Test::Range(outer)) => inner.is_within(outer),
+            (Test::Bool(a), Test::Bool(b)) => a == b,
+            (Test::Texts(inner), Test::Texts(outer)) => inner
+                .exact
+                .iter()
+                .all(|glob| work.spend(outer.cost(glob)).is_ok() && outer.matches(glob, mode)),
+            _ => false,
+        }
     }
 
     /// A value that meets the condition, if it is easy to name one.
@@ -161,7 +177,13 @@ impl Condition {
 /// The values that a parameter stands for, never none. A missing one is `null`, which is unreadable.
 #[inline]
 pub(crate) fn elements<'a>(params: &'a Params, name: &str) -> &'a [Value] {
-    match params.get(name) {
+    // Among a few parameters, looking at each is quicker than the map's own search.
+    let found = if params.len() <= 8 {
+        params.iter().find(|(key, _)| same(key.as_bytes(), name.as_bytes())).map(|(_, value)| value)
+    } else {
+        params.get(name)
+    };
+    match found {
         Some(Value::Array(items)) if !items.is_empty() => items,
         value => std::slice::from_ref(value.unwrap_or(&Value::Null)),
     }

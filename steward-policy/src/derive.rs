@@ -144,7 +144,7 @@ impl Authority {
             let forbids =
                 last.restrictions.iter().map(|rule| &**rule).filter(|rule| rule.forbids());
             if let Some(witness) =
-                search::find("", &required, &[Group::gate(gate), Group::loose(forbids)], work)?
+                search::find_outside(gate, &required, &Group::loose(forbids), work)?
             {
                 return Ok(Some(witness));
             }

@@ -38,6 +38,10 @@ impl Work {
         Self(2_000_000)
     }
 
+    pub fn left(&self) -> usize {
+        self.0
+    }
+
     pub fn spend(&mut self, steps: usize) -> Result<(), TooComplex> {
         let left = self.0.checked_sub(steps);
         self.0 = left.unwrap_or(0);

@@ -1,8 +1,10 @@
-//! A quick proof that a child stays inside one of its parent's gates.
+//! A quick proof that a rule says nothing which some others do not.
 //!
-//! It looks for a single rule of the parent that covers each thing the child gives, which is how
-//! nearly every real child is written. It never wrongly says yes. A no means nothing: the exact
-//! search then decides.
+//! It looks for a single other rule that covers each action and pattern, which is how nearly every
+//! real child or revision is written. It never wrongly says yes. A no means nothing: the exact search
+//! then decides.
+
+use std::sync::Arc;
 
 use crate::Params;
 use crate::authority::Chain;
@@ -11,49 +13,85 @@ use crate::error::Work;
 use crate::outline::may_meet;
 use crate::pattern::{Mode, Pattern};
 use crate::rule::{Request, Rule};
-use crate::rule_set::Gate;
+use crate::rule_set::{Gate, RuleSet};
+
+/// Rules that may cover another, which is matched in the same mode as they are.
+pub(crate) struct Cover<'a> {
+    sets: Vec<&'a RuleSet>,
+    only_forbids: bool,
+    work: Work,
+}
+
+impl<'a> Cover<'a> {
+    pub fn gate(gate: &'a Gate) -> Self {
+        Self { sets: vec![&gate.set], only_forbids: false, work: Work::brief() }
+    }
+
+    pub fn restrictions(layers: &'a [Arc<RuleSet>], only_forbids: bool) -> Self {
+        Self {
+            sets: layers.iter().map(|layer| &**layer).collect(),
+            only_forbids,
+            work: Work::brief(),
+        }
+    }
+
+    /// Whether each of the rule's actions on `pattern` is covered whenever the rule's conditions hold.
+    /// `params` are the rule's example, by which the index finds what may cover it.
+    pub fn covers(&mut self, rule: &Rule, pattern: &Pattern, params: &Params) -> bool {
+        let Self { sets, only_forbids, work } = self;
+        let mut last: Option<&Rule> = None;
+        rule.actions.names().all(|name| {
+            let request = Request { action: name.as_bytes(), path: pattern.subject(), params };
+            last.is_some_and(|outer| outer.actions.covers(request.action))
+                || sets.iter().any(|set| {
+                    set.any_metered(&request, work, |outer, work| {
+                        last = Some(outer);
+                        (outer.forbids() || !*only_forbids)
+                            && outer.conditions.iter().all(|theirs| {
+                                let ours = rule
+                                    .conditions
+                                    .binary_search_by(|ours| ours.param.cmp(&theirs.param));
+                                ours.is_ok_and(|at| {
+                                    rule.conditions[at].implies(theirs, set.mode, work)
+                                })
+                            })
+                    })
+                })
+        })
+    }
+
+    /// The steps taken so far.
+    pub fn spent(&self) -> usize {
+        Work::brief().left() - self.work.left()
+    }
+
+    /// Whether all that passes `inner`, and `scope` if there is one, is covered.
+    fn covers_gate(&mut self, inner: &Gate, scope: Option<&Gate>) -> bool {
+        inner.set.rules().iter().all(|rule| {
+            let params = rule.example_params();
+            rule.patterns.iter().all(|pattern| {
+                self.covers(rule, pattern, &params)
+                    || scope.is_some_and(|scope| {
+                        scope.patterns().all(|bound| {
+                            let (a, b) = (pattern.text(Mode::Strict), bound.text(Mode::Strict));
+                            self.work.spend(8 + (a.len() + b.len()) / 4).is_ok()
+                                && (!may_meet(a, b) || self.covers(rule, bound, &params))
+                        })
+                    })
+            })
+        })
+    }
+}
 
 /// Whether a gate of `parent` can be left out of the chain once `child` is at its end.
 pub(crate) fn is_redundant(gate: &Gate, parent: &Chain, child: &Document) -> bool {
-    let work = &mut Work::brief();
     if gate.is_scope {
         // Only a narrower scope replaces a scope, since a grandchild that states none inherits it.
-        return child.scope.as_ref().is_some_and(|scope| gives_within(scope, None, gate, work));
+        return child
+            .scope
+            .as_ref()
+            .is_some_and(|scope| Cover::gate(gate).covers_gate(scope, None));
     }
     let scope = child.scope.as_ref().or_else(|| parent.gates.iter().rfind(|gate| gate.is_scope));
-    gives_within(&child.gives, scope.map(|scope| &**scope), gate, work)
-}
-
-fn gives_within(inner: &Gate, scope: Option<&Gate>, outer: &Gate, work: &mut Work) -> bool {
-    inner.set.rules().iter().all(|rule| {
-        let params = rule.example_params();
-        rule.patterns.iter().all(|pattern| {
-            let in_scope = |scope: &Gate, work: &mut Work| {
-                scope.patterns().all(|bound| {
-                    let apart = || !may_meet(pattern.text(Mode::Strict), bound.text(Mode::Strict));
-                    work.spend(8).is_ok() && (apart() || covered(rule, bound, &params, outer, work))
-                })
-            };
-            covered(rule, pattern, &params, outer, work)
-                || scope.is_some_and(|scope| in_scope(scope, work))
-        })
-    })
-}
-
-/// Whether `outer` gives each of the rule's actions on `pattern`, whenever the rule's conditions hold.
-fn covered(rule: &Rule, pattern: &Pattern, params: &Params, outer: &Gate, work: &mut Work) -> bool {
-    let mut last: Option<&Rule> = None;
-    rule.actions.names().all(|name| {
-        let request = Request { action: name.as_bytes(), path: pattern.subject(), params };
-        last.is_some_and(|giver| giver.actions.covers(request.action))
-            || work.spend(1 + outer.set.unfiled()).is_ok()
-                && outer.set.any(&request, |giver| {
-                    last = Some(giver);
-                    work.spend(1 + giver.conditions.len() * rule.conditions.len()).is_ok()
-                        && giver
-                            .conditions
-                            .iter()
-                            .all(|theirs| rule.conditions.iter().any(|ours| ours.implies(theirs)))
-                })
-    })
+    Cover::gate(gate).covers_gate(&child.gives, scope.map(|scope| &**scope))
 }

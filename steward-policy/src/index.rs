@@ -80,9 +80,9 @@ impl Index {
         self.unfiled.push(slot);
     }
 
-    /// How many patterns every request tries.
-    pub fn unfiled(&self) -> usize {
-        self.unfiled.len()
+    /// How many parameters every lookup reads.
+    pub fn params(&self) -> usize {
+        self.params.len()
     }
 
     /// Files a pattern under the first of its keys that is not crowded, or else the least crowded.
@@ -185,14 +185,14 @@ impl Index {
         let Features { mut prefixes, heads, tails, wholes, inners } = self.features;
         let path = request.path.folded;
         let mut prefix = PREFIX;
+        let anywhere = wholes || heads | tails != 0;
         for segment in segments(path, 0) {
-            if prefixes != 0 {
-                prefix = mix(prefix, segment.hash);
-                if prefixes & 1 != 0 && look(prefix) {
-                    return true;
-                }
-                prefixes >>= 1;
-            } else if !wholes && heads | tails == 0 {
+            prefix = mix(prefix, segment.hash);
+            if prefixes & 1 != 0 && look(prefix) {
+                return true;
+            }
+            prefixes >>= 1;
+            if prefixes == 0 && !anywhere {
                 break;
             }
             let head = |len| mix(HEAD, first(load(path, segment.start), len));

@@ -55,23 +55,22 @@ pub(crate) fn glance(path: &[u8]) -> Option<bool> {
     if path.len() > MAX_PATH || *path.first()? == b'/' || matches!(path.last()?, b'/' | b'.') {
         return None;
     }
-    let (mut odd, mut capitals) = (0, 0);
-    let mut look = |word: u64| {
-        let slashes = equal(word, b'/');
-        odd |= word
-            | !within(word, b' ', b'~')
-            | equal(word, b'\\')
-            | (within(word, b'.', b'/') << 8 & slashes);
-        capitals |= within(word, b'A', b'Z');
+    // Words overlap by a byte, so that each pair of neighbours lies within one.
+    let (mut odd, mut capitals, mut rest) = (0, 0, path);
+    let last = match path.last_chunk() {
+        Some(last) => u64::from_le_bytes(*last),
+        None => load(path, 0) | (ONES * u64::from(b'a')) << (8 * path.len()),
     };
-    if let Some(last) = path.last_chunk() {
-        // Words overlap by a byte, so that each pair of neighbours lies within one.
-        (0..path.len() - 8).step_by(7).for_each(|at| look(load(path, at)));
-        look(u64::from_le_bytes(*last));
-    } else {
-        look(load(path, 0) | (ONES * u64::from(b'a')) << (8 * path.len()));
+    loop {
+        let word = if rest.len() > 8 { load(rest, 0) } else { last };
+        let slash_after_dot_or_slash = within(word, b'.', b'/') << 8 & equal(word, b'/');
+        odd |= word | !within(word, b' ', b'~') | equal(word, b'\\') | slash_after_dot_or_slash;
+        capitals |= within(word, b'A', b'Z');
+        if rest.len() <= 8 {
+            return (odd & HIGHS == 0).then_some(capitals != 0);
+        }
+        rest = &rest[7..];
     }
-    (odd & HIGHS == 0).then_some(capitals != 0)
 }
 
 pub(crate) fn normalize(path: &str) -> Result<Cow<'_, str>, PathError> {

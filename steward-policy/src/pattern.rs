@@ -5,7 +5,7 @@ use std::fmt;
 
 use crate::path::{PathError, glance, normalize};
 use crate::text::{fold, glob_matches};
-use crate::word::segments;
+use crate::word::{same, segments};
 
 const MAX_BYTES: usize = 4096;
 const MAX_SEGMENTS: usize = 256;
@@ -93,9 +93,10 @@ impl Pattern {
         self.text.is_empty()
     }
 
-    /// About how often matching may go over a path.
-    pub fn passes(&self, mode: Mode) -> usize {
-        usize::from(self.wild || mode == Mode::Loose) * (1 + self.text.len() / 32)
+    /// About the most steps that matching a path of this length takes.
+    pub fn cost(&self, mode: Mode, path: usize) -> usize {
+        let passes = usize::from(self.wild || mode == Mode::Loose) * (1 + self.text.len() / 32);
+        2 + passes * (1 + path / 2)
     }
 
     /// The pattern as something that another may cover.
@@ -108,7 +109,7 @@ impl Pattern {
     }
 
     /// Whether the pattern matches the path or a folder that it lies in.
-    #[inline]
+    #[inline(always)]
     pub fn covers(&self, subject: &Subject<'_>, mode: Mode) -> bool {
         let pattern = self.text(mode).as_bytes();
         let path = if mode == Mode::Strict { subject.exact } else { subject.folded };
@@ -116,18 +117,21 @@ impl Pattern {
             true
         } else if self.wild {
             covers_wild(pattern, path, mode == Mode::Loose, subject.is_pattern)
-        } else if mode == Mode::Strict {
-            is_under(path, pattern, b'/')
         } else {
-            segments(path, 0).any(|segment| is_under(&path[segment.start..], pattern, b'/'))
+            is_under(path, pattern, b'/') || (mode == Mode::Loose && covers_deeper(pattern, path))
         }
     }
+}
+
+fn covers_deeper(literal: &[u8], path: &[u8]) -> bool {
+    segments(path, 0).skip(1).any(|segment| is_under(&path[segment.start..], literal, b'/'))
 }
 
 /// Whether `name` is `top` or lies below it.
 #[inline(always)]
 pub(crate) fn is_under(name: &[u8], top: &[u8], separator: u8) -> bool {
-    name.get(top.len()).is_none_or(|next| *next == separator) && name.starts_with(top)
+    name.get(top.len()).is_none_or(|next| *next == separator)
+        && name.get(..top.len()).is_some_and(|start| same(start, top))
 }
 
 /// Drops each name that is, or lies below, another. The empty name is above all.
@@ -144,11 +148,12 @@ pub(crate) fn keep_tops(names: &mut Vec<impl AsRef<str>>, separator: u8) {
 /// Placing each run between two `**` as early as it fits loses no match, so only the latest `**`
 /// is ever gone back to.
 fn covers_wild(pattern: &[u8], path: &[u8], anywhere: bool, path_is_pattern: bool) -> bool {
-    let next = |text, at| {
+    #[inline(always)]
+    fn next(text: &[u8], at: usize) -> Option<(&[u8], usize)> {
         segments(text, at)
             .next()
             .map(|segment| (&text[segment.start..segment.end], segment.end + 1))
-    };
+    }
     let (mut in_pattern, mut in_path) = (0, 0);
     let mut retry = anywhere.then_some((0, 0));
     while let Some((glob, after_glob)) = next(pattern, in_pattern) {

@@ -41,6 +41,7 @@ pub(crate) struct Rule {
     pub effect: Effect,
     pub actions: Actions,
     pub patterns: Vec<Pattern>,
+    /// Sorted by parameter, at most one for each.
     pub conditions: Vec<Condition>,
 }
 

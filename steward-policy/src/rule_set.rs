@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::error::Work;
 use crate::index::{Index, Slot};
 use crate::pattern::{Mode, Pattern};
 use crate::rule::{Request, Rule, Source};
@@ -44,11 +45,6 @@ impl RuleSet {
         }
     }
 
-    /// How many patterns every request tries.
-    pub fn unfiled(&self) -> usize {
-        self.index.unfiled()
-    }
-
     pub fn rules(&self) -> &[Arc<Rule>] {
         &self.rules
     }
@@ -64,12 +60,40 @@ impl RuleSet {
         // A long path can show one key thousands of times, and trying a pattern may walk all of it.
         let mut tried = (request.path.folded.len() > 256).then(std::collections::HashSet::new);
         self.index.any(request, |slot| {
-            let rule = &*self.rules[slot.rule as usize];
+            let (rule, pattern) = self.at(slot);
             tried.as_mut().is_none_or(|tried| tried.insert((slot.rule, slot.pattern)))
-                && rule.patterns[slot.pattern as usize].covers(&request.path, self.mode)
+                && pattern.covers(&request.path, self.mode)
                 && rule.actions.covers(request.action)
                 && visit(rule)
         })
+    }
+
+    /// Like [`any`](Self::any), for the many lookups of a proof. False once the work runs out.
+    pub fn any_metered<'a>(
+        &'a self,
+        request: &Request<'_>,
+        work: &mut Work,
+        mut visit: impl FnMut(&'a Rule, &mut Work) -> bool,
+    ) -> bool {
+        let (length, mut found) = (request.path.folded.len(), false);
+        work.spend(4 + length / 4 + self.index.params()).is_ok()
+            && self.index.any(request, |slot| {
+                let (rule, pattern) = self.at(slot);
+                if work.spend(pattern.cost(self.mode, length)).is_err() {
+                    return true;
+                }
+                found = rule.actions.covers(request.action)
+                    && pattern.covers(&request.path, self.mode)
+                    && visit(rule, work);
+                found
+            })
+            && found
+    }
+
+    #[inline(always)]
+    fn at(&self, slot: Slot) -> (&Rule, &Pattern) {
+        let rule = &*self.rules[slot.rule as usize];
+        (rule, &rule.patterns[slot.pattern as usize])
     }
 }
 

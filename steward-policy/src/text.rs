@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
+use crate::word::{load, same, within};
+
 /// The text in Unicode NFC.
 #[inline]
 pub(crate) fn nfc(text: &str) -> Cow<'_, str> {
@@ -43,10 +45,12 @@ pub(crate) struct Scratch {
 impl Scratch {
     pub fn fold(&mut self, text: &str) -> &[u8] {
         if text.len() <= 256 && text.is_ascii() {
-            let room = &mut self.short.insert([0; 256])[..text.len()];
-            room.copy_from_slice(text.as_bytes());
-            room.make_ascii_lowercase();
-            room
+            let room = self.short.insert([0; 256]);
+            for (chunk, at) in room.as_chunks_mut().0.iter_mut().zip((0..text.len()).step_by(8)) {
+                let word = load(text.as_bytes(), at);
+                *chunk = (word | within(word, b'A', b'Z') >> 2).to_le_bytes();
+            }
+            &room[..text.len()]
         } else {
             self.long.insert(fold(text).into_owned()).as_bytes()
         }
@@ -57,13 +61,15 @@ impl Scratch {
 pub(crate) fn glob_matches(glob: &[u8], text: &[u8]) -> bool {
     let mut pieces = glob.split(|byte| *byte == b'*');
     let head = pieces.next().unwrap_or_default();
-    let Some(tail) = pieces.next_back() else { return glob == text };
-    let Some(mut rest) = text.strip_prefix(head).and_then(|rest| rest.strip_suffix(tail)) else {
-        return false;
-    };
-    pieces.all(|piece| {
-        memchr::memmem::find(rest, piece).map(|at| rest = &rest[at + piece.len()..]).is_some()
-    })
+    let Some(tail) = pieces.next_back() else { return same(glob, text) };
+    let Some(between) = text.len().checked_sub(head.len() + tail.len()) else { return false };
+    let (start, rest) = text.split_at(head.len());
+    let (mut rest, end) = rest.split_at(between);
+    same(start, head)
+        && same(end, tail)
+        && pieces.all(|piece| {
+            memchr::memmem::find(rest, piece).map(|at| rest = &rest[at + piece.len()..]).is_some()
+        })
 }
 
 /// How many items of a list a one-line message shows.

@@ -41,6 +41,19 @@ pub(crate) fn within(word: u64, low: u8, high: u8) -> u64 {
     at_least(low) & !at_least(high + 1) & HIGHS
 }
 
+/// `a == b`, without the call to `memcmp` that would cost short texts more than comparing them.
+#[inline(always)]
+pub(crate) fn same(a: &[u8], b: &[u8]) -> bool {
+    a.len() == b.len()
+        && match a.len() {
+            0..8 => load(a, 0) == load(b, 0),
+            8..=16 => {
+                a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk()
+            }
+            _ => a == b,
+        }
+}
+
 /// Adds a word to a hash. Hashes only choose which rules to try, so a collision costs time alone.
 #[inline(always)]
 pub(crate) fn mix(hash: u64, word: u64) -> u64 {
@@ -62,24 +75,39 @@ pub(crate) struct Segment {
 
 /// The segments of a normal path from byte `at` on.
 #[inline(always)]
-pub(crate) fn segments(path: &[u8], mut at: usize) -> impl Iterator<Item = Segment> {
-    std::iter::from_fn(move || {
-        let start = at;
-        if start >= path.len() {
+pub(crate) fn segments(path: &[u8], at: usize) -> Segments<'_> {
+    Segments { path, at }
+}
+
+pub(crate) struct Segments<'a> {
+    path: &'a [u8],
+    at: usize,
+}
+
+impl Iterator for Segments<'_> {
+    type Item = Segment;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Segment> {
+        let (start, mut hash) = (self.at, 0);
+        if start >= self.path.len() {
             return None;
         }
-        let mut hash = 0;
         loop {
-            let word = load(path, at);
+            let word = load(self.path, self.at);
             // A path holds no zero byte, so a zero is its end.
             let stops = equal(word, b'/') | equal(word, 0);
             if stops != 0 {
                 let count = stops.trailing_zeros() as usize / 8;
-                at += count + 1;
-                return Some(Segment { start, end: at - 1, hash: mix(hash, first(word, count)) });
+                self.at += count + 1;
+                return Some(Segment {
+                    start,
+                    end: self.at - 1,
+                    hash: mix(hash, first(word, count)),
+                });
             }
             hash = mix(hash, word);
-            at += 8;
+            self.at += 8;
         }
-    })
+    }
 }

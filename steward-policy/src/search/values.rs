@@ -57,16 +57,11 @@ impl Path {
     }
 }
 
-/// The most steps that matching a pattern against a path of this length can take.
-fn cost(pattern: &Pattern, mode: Mode, path: usize) -> usize {
-    2 + pattern.passes(mode) * (1 + path / 2)
-}
-
 impl Part for Pattern {
     type Value = Path;
 
     fn matches(&self, path: &Path, mode: Mode, work: &mut Work) -> Result<bool, TooComplex> {
-        work.spend(cost(self, mode, path.exact.len()))?;
+        work.spend(self.cost(mode, path.exact.len()))?;
         let subject = Subject {
             exact: path.exact.as_bytes(),
             folded: path.folded.as_bytes(),
@@ -85,7 +80,7 @@ impl Part for Pattern {
             for old in earlier {
                 let (a, b) = (old.on.text(Mode::Strict), new.on.text(Mode::Strict));
                 work.spend(
-                    cost(old.on, old.mode, b.len()) + cost(new.on, new.mode, a.len()) + a.len() / 2,
+                    old.on.cost(old.mode, b.len()) + new.on.cost(new.mode, a.len()) + a.len() / 2,
                 )?;
                 if excludes(old, new)
                     || excludes(new, old)
@@ -110,8 +105,9 @@ impl Part for Condition {
     type Value = Value;
 
     fn matches(&self, value: &Value, mode: Mode, work: &mut Work) -> Result<bool, TooComplex> {
-        let passes = self.texts().map_or(0, |texts| 1 + texts.globs(mode).wild());
-        work.spend(4 + passes * value.as_str().map_or(0, |text| 6 + text.len() / 2))?;
+        work.spend(
+            4 + self.texts().zip(value.as_str()).map_or(0, |(texts, text)| texts.cost(text)),
+        )?;
         Ok(self.accepts(value, mode))
     }
 
@@ -147,7 +143,7 @@ impl Part for Condition {
                 work.spend(demands.len() + glob.len())?;
                 for other in demands.iter().filter(|other| other.can_exclude(demand)) {
                     let Some(excluded) = other.on.texts() else { continue };
-                    work.spend((1 + excluded.globs(other.mode).wild()) * (6 + glob.len() / 2))?;
+                    work.spend(excluded.cost(glob))?;
                     if excluded.matches(glob, other.mode) {
                         continue 'globs;
                     }
