@@ -22,6 +22,9 @@ impl Authority {
     /// The cost hardly depends on the length of the chain or the number of rules. Nothing is
     /// allocated for an ASCII path of up to 256 bytes that is in normal form.
     ///
+    /// A request is also denied if matching it takes more than a fixed amount of work, about a fifth of
+    /// a second, which takes very long lists or texts and many rules on them.
+    ///
     /// For a call that touches several resources, take the lowest [`verdict`](Decision::verdict).
     /// Revocation, budgets and `delegate_only` depend on state and on who asks, and are the caller's.
     pub fn check(
@@ -31,7 +34,7 @@ impl Authority {
         params: &Params,
         now: Timestamp,
     ) -> Decision<'_> {
-        self.judge(action, resource, params, now, |request| self.decide(request))
+        self.judge(action, resource, params, now, |request| self.decide(request, &mut Work::new()))
     }
 
     /// Judges a request that reaches into a folder whose entries cannot be listed. Anything might be
@@ -44,7 +47,7 @@ impl Authority {
         now: Timestamp,
     ) -> Decision<'_> {
         self.judge(action, resource, params, now, |request| {
-            let listed = self.decide(request)?;
+            let listed = self.decide(request, &mut Work::new())?;
             let on_action = self.restrictions().filter(|rule| rule.actions.covers(request.action));
             match on_action.min_by_key(|rule| !rule.forbids()) {
                 Some(rule) if rule.forbids() => Err(Cause::ForbiddenInside(rule)),
@@ -99,42 +102,53 @@ impl Authority {
 
     /// Applies lines 2 to 5.
     #[inline]
-    pub(crate) fn decide(&self, request: &Request<'_>) -> Result<Decision<'_>, Cause<'_>> {
+    pub(crate) fn decide(
+        &self,
+        request: &Request<'_>,
+        work: &mut Work,
+    ) -> Result<Decision<'_>, Cause<'_>> {
         let mut giver = None;
         for gate in &self.0.gates {
-            giver = Some(pass(gate, request)?);
+            giver = Some(
+                pass(gate, request, work)
+                    .map_err(|cause| if work.afford(0) { cause } else { Cause::TooCostly })?,
+            );
         }
         let mut restriction = None;
         self.0.restrictions.iter().any(|layer| {
-            layer.any(request, |rule| {
-                let matches = rule.conditions_hold(request.params, Mode::Loose);
+            layer.any(request, work, |rule, work| {
+                let matches = rule.conditions_hold(request.params, Mode::Loose, work);
                 if matches {
                     restriction = Some(rule);
                 }
                 matches && rule.forbids()
             })
         });
-        match restriction {
-            Some(rule) if rule.forbids() => Err(Cause::Forbidden(rule)),
-            Some(rule) => Ok(Decision::Confirm(Basis(rule))),
+        match (restriction, giver) {
+            (Some(rule), _) if rule.forbids() => Err(Cause::Forbidden(rule)),
+            (Some(rule), _) if work.afford(0) => Ok(Decision::Confirm(Basis(rule))),
             // Every chain ends in a gate of rules, so there is a giver and it is not a scope.
-            None => giver.map(|rule| Decision::Allow(Basis(rule))).ok_or(Cause::Action),
+            (None, Some(rule)) if work.afford(0) => Ok(Decision::Allow(Basis(rule))),
+            // Some forbid rule may not have been tried.
+            _ => Err(Cause::TooCostly),
         }
     }
 }
 
 /// The rule by which a request passes a gate.
 #[inline(always)]
-fn pass<'a>(gate: &'a Gate, request: &Request<'_>) -> Result<&'a Rule, Cause<'a>> {
+fn pass<'a>(gate: &'a Gate, request: &Request<'_>, work: &mut Work) -> Result<&'a Rule, Cause<'a>> {
     let mut nearest = None;
-    let passed = gate.set.any(request, |rule| {
+    let passed = gate.set.any(request, work, |rule, work| {
         nearest = Some(rule);
-        rule.conditions_hold(request.params, Mode::Strict)
+        rule.conditions_hold(request.params, Mode::Strict, work)
     });
     match nearest {
         Some(rule) if passed => Ok(rule),
         Some(rule) if request.params.values().any(|value| value.is_array()) => {
-            pass_in_parts(gate, request, rule)
+            pass_in_parts(gate, request, work)
+                .map_err(|TooComplex| Cause::TooCostly)?
+                .ok_or(Cause::Unmet(rule))
         }
         Some(rule) => Err(Cause::Unmet(rule)),
         None => Err(Cause::Uncovered(gate, family(request.action))),
@@ -146,31 +160,25 @@ fn pass<'a>(gate: &'a Gate, request: &Request<'_>) -> Result<&'a Rule, Cause<'a>
 fn pass_in_parts<'a>(
     gate: &'a Gate,
     request: &Request<'_>,
-    nearest: &'a Rule,
-) -> Result<&'a Rule, Cause<'a>> {
+    work: &mut Work,
+) -> Result<Option<&'a Rule>, TooComplex> {
     let is_list = |name: &str| elements(request.params, name).len() > 1;
     let (mut rules, mut seen) = (Vec::new(), HashSet::new());
-    gate.set.any(request, |rule| {
-        let fits = || {
-            rule.conditions
-                .iter()
-                .all(|c| is_list(&c.param) || c.holds(request.params, Mode::Strict))
-        };
-        if seen.insert(std::ptr::from_ref(rule)) && fits() {
+    gate.set.any(request, work, |rule, work| {
+        let mut others = rule.conditions.iter().filter(|condition| !is_list(&condition.param));
+        if seen.insert(std::ptr::from_ref(rule))
+            && others.all(|other| other.holds(request.params, Mode::Strict, work))
+        {
             rules.push(rule);
         }
         false
     });
     let read = rules.iter().flat_map(|rule| &rule.conditions).map(|condition| &*condition.param);
-    let lists: Vec<&str> =
-        read.filter(|name| is_list(name)).collect::<BTreeSet<_>>().into_iter().collect();
+    let lists = Vec::from_iter(read.filter(|name| is_list(name)).collect::<BTreeSet<_>>());
     if lists.len() > MAX_LISTS {
-        return Err(Cause::Lists(gate));
+        return Err(TooComplex);
     }
-    match cover(&rules, &lists, request.params, &mut Work::brief()) {
-        Ok(rule) => rule.ok_or(Cause::Unmet(nearest)),
-        Err(TooComplex) => Err(Cause::Lists(gate)),
-    }
+    cover(&rules, &lists, request.params, work)
 }
 
 /// One of the rules, if some rule meets each combination of the elements of `lists`.
@@ -183,9 +191,9 @@ fn cover<'a>(
     let Some((name, rest)) = lists.split_first() else { return Ok(rules.first().copied()) };
     let (mut seen, mut giver) = (HashSet::new(), None);
     for value in elements(params, name) {
-        work.spend(rules.len() * (1 + value.as_str().map_or(0, str::len) / 64) + 4)?;
+        work.spend(40 + 8 * rules.len())?;
         let meets = |rule: &&Rule| {
-            rule.conditions.iter().all(|c| &*c.param != *name || c.accepts(value, Mode::Strict))
+            rule.condition_on(name).is_none_or(|on| on.accepts(value, Mode::Strict, work))
         };
         let left: Vec<&Rule> = rules.iter().copied().filter(meets).collect();
         // Elements that leave the same rules stand or fall together.

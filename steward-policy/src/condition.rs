@@ -6,7 +6,7 @@ use crate::Params;
 use crate::error::Work;
 use crate::pattern::Mode;
 use crate::range::{Range, numbers_near};
-use crate::text::{Scratch, fold, glob_matches, list, nfc, quote};
+use crate::text::{Scratch, fold, glob_matches, list, nfc, quote, reading_cost};
 use crate::word::{hash, same};
 
 const MAX_TEXT: usize = 4096;
@@ -58,7 +58,7 @@ impl Globs {
         self.all.len() - self.literals.len()
     }
 
-    fn matches(&self, text: &[u8]) -> bool {
+    fn matches(&self, text: &[u8], work: &mut Work) -> bool {
         let listed = || {
             let key = hash(0, text);
             let from = self.literals.partition_point(|(other, _)| *other < key);
@@ -68,7 +68,7 @@ impl Globs {
         (!self.literals.is_empty() && listed())
             || self.all[self.literals.len()..]
                 .iter()
-                .any(|glob| glob_matches(glob.as_bytes(), text))
+                .any(|glob| glob_matches(glob.as_bytes(), text, work))
     }
 }
 
@@ -77,17 +77,13 @@ impl Texts {
         if mode == Mode::Strict { &self.exact } else { &self.folded }
     }
 
-    /// About the most steps that matching `text` takes.
-    pub fn cost(&self, text: &str) -> usize {
-        (1 + self.exact.wild()) * (6 + text.len() / 2)
-    }
-
     /// Given a glob for `text`, true means that every text which that glob matches is matched.
-    pub fn matches(&self, text: &str, mode: Mode) -> bool {
-        match mode {
-            Mode::Strict => self.exact.matches(text.as_bytes()),
-            Mode::Loose => self.folded.matches(Scratch::default().fold(text)),
-        }
+    pub fn matches(&self, text: &str, mode: Mode, work: &mut Work) -> bool {
+        work.afford(4 + reading_cost(text))
+            && match mode {
+                Mode::Strict => self.exact.matches(nfc(text).as_bytes(), work),
+                Mode::Loose => self.folded.matches(Scratch::default().fold(&nfc(text)), work),
+            }
     }
 }
 
@@ -114,22 +110,23 @@ impl Condition {
 
     /// Whether one value, which is not taken apart if it is a list, meets the condition.
     #[inline]
-    pub fn accepts(&self, value: &Value, mode: Mode) -> bool {
+    pub fn accepts(&self, value: &Value, mode: Mode, work: &mut Work) -> bool {
         match (&self.test, value) {
             (Test::Range(range), Value::Number(number)) => range.contains(number),
             (Test::Bool(wanted), Value::Bool(value)) => wanted == value,
-            (Test::Texts(texts), Value::String(text)) => texts.matches(&nfc(text), mode),
+            (Test::Texts(texts), Value::String(text)) => texts.matches(text, mode, work),
             _ => mode == Mode::Loose,
         }
     }
 
     /// The verdict on a list is the lowest over its elements: so giving takes all, restricting one.
-    pub fn holds(&self, params: &Params, mode: Mode) -> bool {
-        let mut values = elements(params, &self.param).iter();
-        match mode {
-            Mode::Strict => values.all(|value| self.accepts(value, mode)),
-            Mode::Loose => values.any(|value| self.accepts(value, mode)),
-        }
+    pub fn holds(&self, params: &Params, mode: Mode, work: &mut Work) -> bool {
+        let values = elements(params, &self.param);
+        work.afford(4 + values.len())
+            && match mode {
+                Mode::Strict => values.iter().all(|value| self.accepts(value, mode, work)),
+                Mode::Loose => values.iter().any(|value| self.accepts(value, mode, work)),
+            }
     }
 
     /// Whether every value that meets this condition plainly meets `other` too.
@@ -137,10 +134,9 @@ impl Condition {
         match (&self.test, &other.test) {
             (Test::Range(inner), Test::Range(outer)) => inner.is_within(outer),
             (Test::Bool(a), Test::Bool(b)) => a == b,
-            (Test::Texts(inner), Test::Texts(outer)) => inner
-                .exact
-                .iter()
-                .all(|glob| work.spend(outer.cost(glob)).is_ok() && outer.matches(glob, mode)),
+            (Test::Texts(inner), Test::Texts(outer)) => {
+                inner.exact.iter().all(|glob| outer.matches(glob, mode, work))
+            }
             _ => false,
         }
     }

@@ -53,7 +53,7 @@ pub(crate) enum Cause<'a> {
     /// Nothing in the gate covers the request, whose action is of this [`family`].
     Uncovered(&'a Gate, u64),
     Unmet(&'a Rule),
-    Lists(&'a Gate),
+    TooCostly,
     Forbidden(&'a Rule),
     ForbiddenInside(&'a Rule),
 }
@@ -76,14 +76,14 @@ impl<'a> Decision<'a> {
         }
     }
 
-    /// The id of the grant or relationship that decided, unless the request itself was invalid.
+    /// The id of the grant or relationship that decided, unless the request itself was at fault.
     pub fn decided_by(&self) -> Option<&'a Id> {
         let source = match *self {
             Self::Allow(Basis(rule)) | Self::Confirm(Basis(rule)) => &rule.source,
             Self::Deny(Denial(cause)) => match cause {
-                Cause::Action | Cause::Path(_) => return None,
+                Cause::Action | Cause::Path(_) | Cause::TooCostly => return None,
                 Cause::Expired((_, source)) => source,
-                Cause::Uncovered(gate, _) | Cause::Lists(gate) => &gate.source,
+                Cause::Uncovered(gate, _) => &gate.source,
                 Cause::Unmet(rule) | Cause::Forbidden(rule) | Cause::ForbiddenInside(rule) => {
                     &rule.source
                 }
@@ -173,13 +173,9 @@ impl fmt::Display for Denial<'_> {
                     rule.place
                 )
             }
-            Cause::Lists(gate) => {
-                write!(
-                    f,
-                    "the lists among the parameters have too many combinations for {}; split the request",
-                    gate.source
-                )
-            }
+            Cause::TooCostly => f.write_str(
+                "the request takes too much work to judge; split its lists or shorten its texts",
+            ),
             Cause::Forbidden(rule) => rule.fmt(f),
             Cause::ForbiddenInside(rule) => {
                 write!(f, "the folder's entries cannot be listed, and {rule}")

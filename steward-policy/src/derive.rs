@@ -12,7 +12,7 @@ use crate::pattern::{Pattern, Subject};
 use crate::rule::{Request, Rule, Source};
 use crate::search::{self, Group};
 use crate::text::quote;
-use crate::{Authority, Witness};
+use crate::{Authority, Params, Witness};
 
 /// Why a grant cannot be derived. It displays as one line.
 #[derive(Clone, Debug, PartialEq)]
@@ -156,8 +156,9 @@ impl Authority {
     fn emptied(&self, last: &Document, work: &mut Work) -> Result<Option<Fault>, TooComplex> {
         let (mut left, mut doubtful) = (BTreeSet::new(), Vec::new());
         for rule in last.gives.set.rules() {
+            let params = rule.example_params();
             for name in rule.actions.written() {
-                if left.contains(name) || self.has_plain_use(name, rule) {
+                if left.contains(name) || self.has_plain_use(name, rule, &params, work) {
                     left.insert(name);
                 } else {
                     doubtful.push(name);
@@ -177,8 +178,7 @@ impl Authority {
     }
 
     /// Tries the requests that the rule and the scope suggest. A pattern's text is a path it covers.
-    fn has_plain_use(&self, action: &str, rule: &Rule) -> bool {
-        let params = &rule.example_params();
+    fn has_plain_use(&self, action: &str, rule: &Rule, params: &Params, work: &mut Work) -> bool {
         let scope = self.0.gates.iter().rfind(|gate| gate.is_scope);
         let patterns = rule
             .patterns
@@ -189,7 +189,7 @@ impl Authority {
         let anywhere = Subject { exact: b"x", folded: b"x", is_pattern: false };
         paths.chain([anywhere]).any(|path| {
             let path = Subject { is_pattern: false, ..path };
-            self.decide(&Request { action: action.as_bytes(), path, params }).is_ok()
+            self.decide(&Request { action: action.as_bytes(), path, params }, work).is_ok()
         })
     }
 }

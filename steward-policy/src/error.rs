@@ -26,25 +26,35 @@ pub struct TooComplex;
 
 /// What is left of the work that one question may take. A step is a few nanoseconds and keeps at
 /// most a few bytes.
+///
+/// A matcher that runs out says "no match" at once. So a yes is always true, and whoever relies on
+/// a no has to [`spend`](Self::spend) afterwards, which then fails.
 pub(crate) struct Work(usize);
 
 impl Work {
+    #[inline]
     pub fn new() -> Self {
         Self(50_000_000)
     }
 
-    /// The smaller allowance of a check or a shortcut.
+    /// The smaller allowance of a shortcut, which may fail without harm.
     pub fn brief() -> Self {
-        Self(2_000_000)
+        Self(5_000_000)
     }
 
     pub fn left(&self) -> usize {
         self.0
     }
 
+    /// Takes the steps, and says whether any are left.
+    #[inline(always)]
+    pub fn afford(&mut self, steps: usize) -> bool {
+        self.0 = self.0.saturating_sub(steps);
+        self.0 > 0
+    }
+
+    #[inline]
     pub fn spend(&mut self, steps: usize) -> Result<(), TooComplex> {
-        let left = self.0.checked_sub(steps);
-        self.0 = left.unwrap_or(0);
-        left.map(drop).ok_or(TooComplex)
+        if self.afford(steps) { Ok(()) } else { Err(TooComplex) }
     }
 }

@@ -6,7 +6,7 @@ use crate::action::{name_covers, only_reads};
 use crate::error::{TooComplex, Work};
 use crate::outline::{intersect, literal_prefix, may_meet};
 use crate::pattern::{Mode, Subject, keep_tops};
-use crate::rule::Request;
+use crate::rule::{Request, Rule};
 use crate::rule_set::Gate;
 use crate::text::fold;
 use crate::{Authority, Params};
@@ -58,7 +58,7 @@ impl Authority {
                 regions = inside;
             }
         }
-        let mut outlines = Vec::new();
+        let (mut outlines, work) = (Vec::new(), &mut Work::brief());
         for region in &regions {
             for outline in &region.outlines {
                 let folded = fold(outline);
@@ -67,7 +67,7 @@ impl Authority {
                     folded: folded.as_bytes(),
                     is_pattern: true,
                 };
-                if !region.actions.iter().all(|action| self.always_forbids(action, path)) {
+                if !region.actions.iter().all(|action| self.always_forbids(action, path, work)) {
                     outlines.push(folded.into_owned());
                 }
             }
@@ -85,12 +85,10 @@ impl Authority {
         Footprint { prefixes, outlines }
     }
 
-    fn always_forbids(&self, action: &str, path: Subject<'_>) -> bool {
+    fn always_forbids(&self, action: &str, path: Subject<'_>, work: &mut Work) -> bool {
         let request = Request { action: action.as_bytes(), path, params: &Params::new() };
-        self.0
-            .restrictions
-            .iter()
-            .any(|layer| layer.any(&request, |rule| rule.forbids() && rule.conditions.is_empty()))
+        let always = |rule: &Rule, _: &mut Work| rule.forbids() && rule.conditions.is_empty();
+        self.0.restrictions.iter().any(|layer| layer.any(&request, work, always))
     }
 }
 
@@ -120,7 +118,7 @@ fn through<'a>(
         if actions.is_empty() {
             continue;
         }
-        work.spend(8 * region.outlines.len() * rule.patterns.len())?;
+        work.spend(40 * region.outlines.len() * rule.patterns.len())?;
         let pairs = region
             .outlines
             .iter()

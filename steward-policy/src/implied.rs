@@ -44,16 +44,13 @@ impl<'a> Cover<'a> {
             let request = Request { action: name.as_bytes(), path: pattern.subject(), params };
             last.is_some_and(|outer| outer.actions.covers(request.action))
                 || sets.iter().any(|set| {
-                    set.any_metered(&request, work, |outer, work| {
+                    set.any(&request, work, |outer, work| {
                         last = Some(outer);
                         (outer.forbids() || !*only_forbids)
+                            && work.afford(4 * outer.conditions.len())
                             && outer.conditions.iter().all(|theirs| {
-                                let ours = rule
-                                    .conditions
-                                    .binary_search_by(|ours| ours.param.cmp(&theirs.param));
-                                ours.is_ok_and(|at| {
-                                    rule.conditions[at].implies(theirs, set.mode, work)
-                                })
+                                rule.condition_on(&theirs.param)
+                                    .is_some_and(|ours| ours.implies(theirs, set.mode, work))
                             })
                     })
                 })
@@ -74,7 +71,7 @@ impl<'a> Cover<'a> {
                     || scope.is_some_and(|scope| {
                         scope.patterns().all(|bound| {
                             let (a, b) = (pattern.text(Mode::Strict), bound.text(Mode::Strict));
-                            self.work.spend(8 + (a.len() + b.len()) / 4).is_ok()
+                            self.work.afford(8 + (a.len() + b.len()) / 4)
                                 && (!may_meet(a, b) || self.covers(rule, bound, &params))
                         })
                     })

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::action::lineage;
 use crate::condition::{Globs, elements};
+use crate::error::Work;
 use crate::outline::{ends, literal_prefix};
 use crate::pattern::{Mode, Pattern};
 use crate::rule::{Request, Rule};
@@ -78,11 +79,6 @@ impl Index {
     /// Adds a pattern that every request tries, which is quickest while there are very few.
     pub fn push(&mut self, slot: Slot) {
         self.unfiled.push(slot);
-    }
-
-    /// How many parameters every lookup reads.
-    pub fn params(&self) -> usize {
-        self.params.len()
     }
 
     /// Files a pattern under the first of its keys that is not crowded, or else the least crowded.
@@ -175,9 +171,16 @@ impl Index {
 
     /// Offers `visit` every pattern that could match, some more than once, until it returns true.
     #[inline(always)]
-    pub fn any(&self, request: &Request<'_>, mut visit: impl FnMut(Slot) -> bool) -> bool {
-        self.unfiled.iter().any(|slot| visit(*slot))
-            || (!self.entries.is_empty() && self.any_filed(request, visit))
+    pub fn any(
+        &self,
+        request: &Request<'_>,
+        work: &mut Work,
+        mut visit: impl FnMut(Slot, &mut Work) -> bool,
+    ) -> bool {
+        self.unfiled.iter().any(|slot| visit(*slot, work))
+            || (!self.entries.is_empty()
+                && work.afford(request.path.folded.len() + 8 * self.params.len())
+                && self.any_filed(request, |slot| visit(slot, work)))
     }
 
     fn any_filed(&self, request: &Request<'_>, mut visit: impl FnMut(Slot) -> bool) -> bool {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::text::glob_matches;
+use crate::text::segment_matches;
 
 fn fixed(pattern: &str) -> impl Iterator<Item = &str> {
     pattern.split_terminator('/').take_while(|segment| *segment != "**")
@@ -15,8 +15,8 @@ pub(crate) fn may_meet(a: &str, b: &str) -> bool {
             (head_a.starts_with(head_b) || head_b.starts_with(head_a))
                 && (tail_a.ends_with(tail_b) || tail_b.ends_with(tail_a))
         }
-        (Some(_), None) => glob_matches(a.as_bytes(), b.as_bytes()),
-        (None, _) => glob_matches(b.as_bytes(), a.as_bytes()),
+        (Some(_), None) => segment_matches(a, b),
+        (None, _) => segment_matches(b, a),
     })
 }
 

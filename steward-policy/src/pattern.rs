@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use crate::error::Work;
 use crate::path::{PathError, glance, normalize};
 use crate::text::{fold, glob_matches};
 use crate::word::{same, segments};
@@ -93,12 +94,6 @@ impl Pattern {
         self.text.is_empty()
     }
 
-    /// About the most steps that matching a path of this length takes.
-    pub fn cost(&self, mode: Mode, path: usize) -> usize {
-        let passes = usize::from(self.wild || mode == Mode::Loose) * (1 + self.text.len() / 32);
-        2 + passes * (1 + path / 2)
-    }
-
     /// The pattern as something that another may cover.
     pub fn subject(&self) -> Subject<'_> {
         Subject {
@@ -110,21 +105,23 @@ impl Pattern {
 
     /// Whether the pattern matches the path or a folder that it lies in.
     #[inline(always)]
-    pub fn covers(&self, subject: &Subject<'_>, mode: Mode) -> bool {
+    pub fn covers(&self, subject: &Subject<'_>, mode: Mode, work: &mut Work) -> bool {
         let pattern = self.text(mode).as_bytes();
         let path = if mode == Mode::Strict { subject.exact } else { subject.folded };
         if pattern.is_empty() {
             true
         } else if self.wild {
-            covers_wild(pattern, path, mode == Mode::Loose, subject.is_pattern)
+            covers_wild(pattern, path, mode == Mode::Loose, subject.is_pattern, work)
         } else {
-            is_under(path, pattern, b'/') || (mode == Mode::Loose && covers_deeper(pattern, path))
+            is_under(path, pattern, b'/')
+                || (mode == Mode::Loose && covers_deeper(pattern, path, work))
         }
     }
 }
 
-fn covers_deeper(literal: &[u8], path: &[u8]) -> bool {
-    segments(path, 0).skip(1).any(|segment| is_under(&path[segment.start..], literal, b'/'))
+fn covers_deeper(literal: &[u8], path: &[u8], work: &mut Work) -> bool {
+    work.afford(path.len() / 2)
+        && segments(path, 0).skip(1).any(|segment| is_under(&path[segment.start..], literal, b'/'))
 }
 
 /// Whether `name` is `top` or lies below it.
@@ -147,7 +144,13 @@ pub(crate) fn keep_tops(names: &mut Vec<impl AsRef<str>>, separator: u8) {
 
 /// Placing each run between two `**` as early as it fits loses no match, so only the latest `**`
 /// is ever gone back to.
-fn covers_wild(pattern: &[u8], path: &[u8], anywhere: bool, path_is_pattern: bool) -> bool {
+fn covers_wild(
+    pattern: &[u8],
+    path: &[u8],
+    anywhere: bool,
+    path_is_pattern: bool,
+    work: &mut Work,
+) -> bool {
     #[inline(always)]
     fn next(text: &[u8], at: usize) -> Option<(&[u8], usize)> {
         segments(text, at)
@@ -163,7 +166,10 @@ fn covers_wild(pattern: &[u8], path: &[u8], anywhere: bool, path_is_pattern: boo
             continue;
         }
         let Some((name, after_name)) = next(path, in_path) else { return false };
-        if glob_matches(glob, name) && !(path_is_pattern && name == b"**") {
+        if !work.afford(2 + name.len() / 8) {
+            return false;
+        }
+        if glob_matches(glob, name, work) && !(path_is_pattern && name == b"**") {
             (in_pattern, in_path) = (after_glob, after_name);
         } else {
             let Some((run, from)) = retry else { return false };

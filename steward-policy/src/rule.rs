@@ -7,6 +7,7 @@ use steward_artifacts::{Effect, Id};
 use crate::Params;
 use crate::action::Actions;
 use crate::condition::Condition;
+use crate::error::Work;
 use crate::pattern::{Mode, Pattern, Subject};
 use crate::text::{FEW, list};
 
@@ -47,8 +48,13 @@ pub(crate) struct Rule {
 
 impl Rule {
     #[inline]
-    pub fn conditions_hold(&self, params: &Params, mode: Mode) -> bool {
-        self.conditions.iter().all(|condition| condition.holds(params, mode))
+    pub fn conditions_hold(&self, params: &Params, mode: Mode, work: &mut Work) -> bool {
+        self.conditions.iter().all(|condition| condition.holds(params, mode, work))
+    }
+
+    pub fn condition_on(&self, param: &str) -> Option<&Condition> {
+        let found = self.conditions.binary_search_by(|condition| (*condition.param).cmp(param));
+        found.ok().map(|at| &self.conditions[at])
     }
 
     /// Parameters that are likely to meet the conditions.

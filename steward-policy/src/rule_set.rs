@@ -55,45 +55,18 @@ impl RuleSet {
     pub fn any<'a>(
         &'a self,
         request: &Request<'_>,
-        mut visit: impl FnMut(&'a Rule) -> bool,
-    ) -> bool {
-        // A long path can show one key thousands of times, and trying a pattern may walk all of it.
-        let mut tried = (request.path.folded.len() > 256).then(std::collections::HashSet::new);
-        self.index.any(request, |slot| {
-            let (rule, pattern) = self.at(slot);
-            tried.as_mut().is_none_or(|tried| tried.insert((slot.rule, slot.pattern)))
-                && pattern.covers(&request.path, self.mode)
-                && rule.actions.covers(request.action)
-                && visit(rule)
-        })
-    }
-
-    /// Like [`any`](Self::any), for the many lookups of a proof. False once the work runs out.
-    pub fn any_metered<'a>(
-        &'a self,
-        request: &Request<'_>,
         work: &mut Work,
         mut visit: impl FnMut(&'a Rule, &mut Work) -> bool,
     ) -> bool {
-        let (length, mut found) = (request.path.folded.len(), false);
-        work.spend(4 + length / 4 + self.index.params()).is_ok()
-            && self.index.any(request, |slot| {
-                let (rule, pattern) = self.at(slot);
-                if work.spend(pattern.cost(self.mode, length)).is_err() {
-                    return true;
-                }
-                found = rule.actions.covers(request.action)
-                    && pattern.covers(&request.path, self.mode)
-                    && visit(rule, work);
-                found
-            })
-            && found
-    }
-
-    #[inline(always)]
-    fn at(&self, slot: Slot) -> (&Rule, &Pattern) {
-        let rule = &*self.rules[slot.rule as usize];
-        (rule, &rule.patterns[slot.pattern as usize])
+        let mut found = false;
+        self.index.any(request, work, |slot, work| {
+            let rule = &*self.rules[slot.rule as usize];
+            found = rule.patterns[slot.pattern as usize].covers(&request.path, self.mode, work)
+                && rule.actions.covers(request.action)
+                && visit(rule, work);
+            found || !work.afford(4 + request.action.len() / 4)
+        });
+        found
     }
 }
 

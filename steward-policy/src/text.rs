@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
+use crate::error::Work;
 use crate::word::{load, same, within};
 
 /// The text in Unicode NFC.
@@ -27,7 +28,15 @@ pub(crate) fn fold_char(c: char) -> impl Iterator<Item = char> {
 /// The text with letter case ignored.
 pub(crate) fn fold(text: &str) -> Cow<'_, str> {
     if !text.is_ascii() {
-        Cow::Owned(text.chars().flat_map(fold_char).collect())
+        let mut folded = String::with_capacity(text.len());
+        for c in text.chars() {
+            if c.is_ascii() {
+                folded.push(c.to_ascii_lowercase())
+            } else {
+                folded.extend(fold_char(c))
+            }
+        }
+        Cow::Owned(folded)
     } else if text.bytes().any(|byte| byte.is_ascii_uppercase()) {
         Cow::Owned(text.to_ascii_lowercase())
     } else {
@@ -58,7 +67,10 @@ impl Scratch {
 }
 
 /// Whether all of `text` matches `glob`, in which `*` is any run of characters. Linear in both.
-pub(crate) fn glob_matches(glob: &[u8], text: &[u8]) -> bool {
+pub(crate) fn glob_matches(glob: &[u8], text: &[u8], work: &mut Work) -> bool {
+    if !work.afford(3 + glob.len() / 4) {
+        return false;
+    }
     let mut pieces = glob.split(|byte| *byte == b'*');
     let head = pieces.next().unwrap_or_default();
     let Some(tail) = pieces.next_back() else { return same(glob, text) };
@@ -68,8 +80,26 @@ pub(crate) fn glob_matches(glob: &[u8], text: &[u8]) -> bool {
     same(start, head)
         && same(end, tail)
         && pieces.all(|piece| {
-            memchr::memmem::find(rest, piece).map(|at| rest = &rest[at + piece.len()..]).is_some()
+            let found = memchr::memmem::find(rest, piece);
+            let searched = found.unwrap_or(rest.len());
+            rest = rest.get(searched + piece.len()..).unwrap_or_default();
+            work.afford(12 + piece.len() + searched / 16) && found.is_some()
         })
+}
+
+/// [`glob_matches`] for one segment, which is too short to need a limit.
+pub(crate) fn segment_matches(glob: &str, name: &str) -> bool {
+    glob_matches(glob.as_bytes(), name.as_bytes(), &mut Work::new())
+}
+
+/// About the steps that normalising, folding and hashing a text take.
+#[inline]
+pub(crate) fn reading_cost(text: &str) -> usize {
+    if text.is_ascii() {
+        text.len() / 16
+    } else {
+        text.len() / 2 + 3 * text.bytes().filter(|byte| !byte.is_ascii()).count()
+    }
 }
 
 /// How many items of a list a one-line message shows.

@@ -5,7 +5,7 @@ use std::fmt;
 use steward_artifacts::{AuthorityGrant, Effect};
 
 use crate::pattern::{Mode, Pattern};
-use crate::text::{fold, glob_matches, quote};
+use crate::text::{fold, quote, segment_matches};
 
 /// A scope or allow pattern that can match no registered resource. It displays as one line.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,7 +35,7 @@ pub fn unmatched_pattern(
             .next()
             .filter(|top| !top.is_empty())
             .unwrap_or("*");
-        let matches = resource_ids.iter().any(|id| glob_matches(top.as_bytes(), id.as_bytes()));
+        let matches = resource_ids.iter().any(|id| segment_matches(top, id));
         (!matches).then(|| UnmatchedPattern {
             pattern: written.clone(),
             suggestion: suggest(written, resource_ids),

@@ -61,29 +61,27 @@ impl Part for Pattern {
     type Value = Path;
 
     fn matches(&self, path: &Path, mode: Mode, work: &mut Work) -> Result<bool, TooComplex> {
-        work.spend(self.cost(mode, path.exact.len()))?;
         let subject = Subject {
             exact: path.exact.as_bytes(),
             folded: path.folded.as_bytes(),
             is_pattern: false,
         };
-        Ok(self.covers(&subject, mode))
+        let covers = self.covers(&subject, mode, work);
+        work.spend(2).map(|()| covers)
     }
 
     fn solve(demands: &[Demand<'_, Self>], work: &mut Work) -> Result<Option<Path>, TooComplex> {
-        let excludes = |a: &Demand<'_, Self>, b: &Demand<'_, Self>| {
-            a.can_exclude(b) && a.on.covers(&b.on.subject(), a.mode)
+        let excludes = |a: &Demand<'_, Self>, b: &Demand<'_, Self>, work: &mut Work| {
+            a.can_exclude(b) && a.on.covers(&b.on.subject(), a.mode, work)
         };
         let anchored = |demand: &Demand<'_, Self>| demand.wanted && demand.mode == Mode::Strict;
         // Most dead ends show without running the automata.
         if let Some((new, earlier)) = demands.split_last() {
             for old in earlier {
                 let (a, b) = (old.on.text(Mode::Strict), new.on.text(Mode::Strict));
-                work.spend(
-                    old.on.cost(old.mode, b.len()) + new.on.cost(new.mode, a.len()) + a.len() / 2,
-                )?;
-                if excludes(old, new)
-                    || excludes(new, old)
+                work.spend(4 + (a.len() + b.len()) / 2)?;
+                if excludes(old, new, work)
+                    || excludes(new, old, work)
                     || (anchored(old) && anchored(new) && !may_meet(a, b))
                 {
                     return Ok(None);
@@ -105,10 +103,8 @@ impl Part for Condition {
     type Value = Value;
 
     fn matches(&self, value: &Value, mode: Mode, work: &mut Work) -> Result<bool, TooComplex> {
-        work.spend(
-            4 + self.texts().zip(value.as_str()).map_or(0, |(texts, text)| texts.cost(text)),
-        )?;
-        Ok(self.accepts(value, mode))
+        let accepts = self.accepts(value, mode, work);
+        work.spend(4).map(|()| accepts)
     }
 
     fn solve(demands: &[Demand<'_, Self>], work: &mut Work) -> Result<Option<Value>, TooComplex> {
@@ -143,8 +139,7 @@ impl Part for Condition {
                 work.spend(demands.len() + glob.len())?;
                 for other in demands.iter().filter(|other| other.can_exclude(demand)) {
                     let Some(excluded) = other.on.texts() else { continue };
-                    work.spend(excluded.cost(glob))?;
-                    if excluded.matches(glob, other.mode) {
+                    if excluded.matches(glob, other.mode, work) {
                         continue 'globs;
                     }
                 }

@@ -65,9 +65,31 @@ fn lists_with_too_many_combinations_are_denied() {
             (0..lists).map(|n| (format!("p{n:02}"), json!([true, false]))).collect();
         let authority = rules((0..lists).flat_map(either).collect());
         let decision = authority.check("read", "p", &params, NOW);
-        (decision.verdict(), decision.to_string().contains("too many combinations"))
+        (decision.verdict(), decision.to_string().contains("too much work"))
     };
     assert_eq!([ask(6), ask(40), ask(70)], [(Allow, false), (Deny, true), (Deny, true)]);
+}
+
+#[test]
+fn a_forbid_that_there_was_no_work_left_to_try_still_denies() {
+    let slow = (0..1000)
+        .map(|n| json!({"confirm": "*", "resources": format!("{}none/b{n}", "*/".repeat(200))}));
+    let all =
+        slow.chain([json!({"allow": "*"}), json!({"forbid": "*", "resources": "last"})]).collect();
+    let deep: Vec<_> = (0..1000).map(|n| format!("b{n}")).collect();
+    let reason = rules(all)
+        .check("read", &format!("{}/last", deep.join("/")), &Params::new(), NOW)
+        .to_string();
+    assert!(reason.contains("too much work"), "{reason}");
+}
+
+#[test]
+fn a_large_text_or_list_is_judged() {
+    let forbids =
+        (0..20).map(|n| json!({"forbid": "*", "where": {"content": format!("*secret{n}*")}}));
+    let guarded = rules(forbids.chain([json!({"allow": "*"})]).collect());
+    assert_eq!(verdict_with(&guarded, "write", json!({"content": "Text ".repeat(200_000)})), Allow);
+    assert_eq!(verdict_with(&guarded, "write", json!({"content": vec!["Text"; 5000]})), Allow);
 }
 
 #[test]
