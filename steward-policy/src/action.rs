@@ -178,7 +178,7 @@ impl Actions {
         names
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn covers(&self, action: &[u8]) -> bool {
         if self.sorted.is_empty() {
             self.names().any(|name| name_covers(name, action))

@@ -13,6 +13,7 @@ use crate::error::Work;
 use crate::outline::{ends, literal_prefix};
 use crate::pattern::{Mode, Pattern};
 use crate::rule::{Request, Rule};
+use crate::table::{Slot, Table};
 use crate::text::{Scratch, nfc};
 use crate::word::{first, hash, load, mix, segments};
 
@@ -32,21 +33,6 @@ const PREFIX: u64 = 4 << 28;
 const ACTION: u64 = 5 << 28;
 const PARAM: u64 = 6 << 28;
 
-/// A pattern, by the positions of its rule and of itself in that rule.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Slot {
-    pub rule: u32,
-    pub pattern: u32,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Entry {
-    key: u32,
-    /// The next entry of the bucket; one that does not exist ends it.
-    next: u32,
-    slot: Slot,
-}
-
 /// The features of a path that are worth looking up. Each bit is a depth or a length in use.
 #[derive(Clone, Copy, Debug, Default)]
 struct Features {
@@ -59,8 +45,7 @@ struct Features {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Index {
-    buckets: Vec<u32>,
-    entries: Vec<Entry>,
+    table: Table,
     /// Patterns that every request has to try.
     unfiled: Vec<Slot>,
     features: Features,
@@ -86,7 +71,7 @@ impl Index {
         let fits = |keys: usize| keys <= SPREAD || rule.patterns.len() <= SPREAD;
         let mut best = None;
         let mut offer = |filing, key| {
-            let load = self.under(key).take(32).count();
+            let load = self.table.load(key);
             if best.as_ref().is_none_or(|(least, _)| load < *least) {
                 best = Some((load, filing));
             }
@@ -121,52 +106,23 @@ impl Index {
                 self.features.tails |= uses.tails;
                 self.features.wholes |= uses.wholes;
                 self.features.inners |= uses.inners;
-                self.insert(key, slot);
+                self.table.insert(key, slot);
             }
             Some(Filing::Actions) => {
                 self.actions = true;
-                names.for_each(|name| self.insert(hash(ACTION, name.as_bytes()), slot));
+                names.for_each(|name| self.table.insert(hash(ACTION, name.as_bytes()), slot));
             }
             Some(Filing::Param(name, globs)) => {
                 if let Err(at) = self.params.binary_search_by(|known| (**known).cmp(name)) {
                     self.params.insert(at, name.into());
                 }
                 // The bare name is the key for values that are not one text.
-                self.insert(mix(param_key(name), 0), slot);
-                globs
-                    .iter()
-                    .for_each(|text| self.insert(hash(param_key(name), text.as_bytes()), slot));
+                self.table.insert(mix(param_key(name), 0), slot);
+                globs.iter().for_each(|text| {
+                    self.table.insert(hash(param_key(name), text.as_bytes()), slot)
+                });
             }
         }
-    }
-
-    fn insert(&mut self, key: u64, slot: Slot) {
-        self.entries.push(Entry { key: (key >> 32) as u32, next: u32::MAX, slot });
-        let mut unlinked = self.entries.len() - 1;
-        // A sparse table lets most lookups end at an empty bucket.
-        if self.entries.len() * 4 > self.buckets.len() {
-            self.buckets = vec![u32::MAX; (self.entries.len() * 8).next_power_of_two().max(64)];
-            unlinked = 0;
-        }
-        for at in unlinked..self.entries.len() {
-            let bucket = self.bucket(self.entries[at].key);
-            self.entries[at].next = std::mem::replace(&mut self.buckets[bucket], at as u32);
-        }
-    }
-
-    #[inline(always)]
-    fn bucket(&self, key: u32) -> usize {
-        ((u64::from(key) * self.buckets.len() as u64) >> 32) as usize
-    }
-
-    #[inline(always)]
-    fn under(&self, key: u64) -> impl Iterator<Item = Slot> {
-        let key = (key >> 32) as u32;
-        let mut at = self.buckets.get(self.bucket(key)).copied().unwrap_or(u32::MAX);
-        let bucket = std::iter::from_fn(move || {
-            self.entries.get(at as usize).inspect(|entry| at = entry.next)
-        });
-        bucket.filter(move |entry| entry.key == key).map(|entry| entry.slot)
     }
 
     /// Offers `visit` every pattern that could match, some more than once, until it returns true.
@@ -178,42 +134,57 @@ impl Index {
         mut visit: impl FnMut(Slot, &mut Work) -> bool,
     ) -> bool {
         self.unfiled.iter().any(|slot| visit(*slot, work))
-            || (!self.entries.is_empty()
+            || (!self.table.is_empty()
                 && work.afford(request.path.folded.len() + 8 * self.params.len())
                 && self.any_filed(request, |slot| visit(slot, work)))
     }
 
+    #[inline(always)]
     fn any_filed(&self, request: &Request<'_>, mut visit: impl FnMut(Slot) -> bool) -> bool {
-        let mut look = |key| self.under(key).any(&mut visit);
         let Features { mut prefixes, heads, tails, wholes, inners } = self.features;
         let path = request.path.folded;
-        let mut prefix = PREFIX;
-        let anywhere = wholes || heads | tails != 0;
-        for segment in segments(path, 0) {
-            prefix = mix(prefix, segment.hash);
-            if prefixes & 1 != 0 && look(prefix) {
-                return true;
+        if prefixes != 0 || wholes {
+            let mut prefix = PREFIX;
+            for segment in segments(path, 0) {
+                prefix = mix(prefix, segment.hash);
+                if (prefixes & 1 != 0 && self.table.look(prefix, &mut visit))
+                    || (wholes && self.table.look(segment.hash, &mut visit))
+                {
+                    return true;
+                }
+                prefixes >>= 1;
+                if prefixes == 0 && !wholes {
+                    break;
+                }
             }
-            prefixes >>= 1;
-            if prefixes == 0 && !anywhere {
-                break;
-            }
-            let head = |len| mix(HEAD, first(load(path, segment.start), len));
-            let tail = |len| mix(TAIL, first(load(path, segment.end.saturating_sub(len)), len));
-            if (wholes && look(segment.hash))
-                || bits(heads).any(|len| look(head(len)))
-                || bits(tails).any(|len| look(tail(len)))
+        }
+        (heads | tails != 0 || inners || self.actions || !self.params.is_empty())
+            && self.any_rare(request, &mut visit)
+    }
+
+    /// The features that plain folders do without, kept off their path.
+    #[inline(never)]
+    fn any_rare(&self, request: &Request<'_>, visit: &mut impl FnMut(Slot) -> bool) -> bool {
+        let Features { heads, tails, inners, .. } = self.features;
+        let path = request.path.folded;
+        for segment in segments(path, 0).take_while(|_| heads | tails != 0) {
+            let head = load(path, segment.start);
+            let tail = |len| load(path, segment.end.saturating_sub(len));
+            if bits(heads).any(|len| self.table.look(mix(HEAD, first(head, len)), visit))
+                || bits(tails).any(|len| self.table.look(mix(TAIL, first(tail(len), len)), visit))
             {
                 return true;
             }
         }
-        (inners && (0..path.len()).any(|at| look(mix(INNER, first(load(path, at), GRAM)))))
-            || (self.actions && lineage(request.action).any(|name| look(hash(ACTION, name))))
+        let gram = |gram: &[u8; GRAM]| mix(INNER, load(gram, 0));
+        (inners && path.array_windows().any(|window| self.table.look(gram(window), visit)))
+            || (self.actions
+                && lineage(request.action).any(|name| self.table.look(hash(ACTION, name), visit)))
             || self.params.iter().any(|name| match elements(request.params, name) {
-                [Value::String(text)] => {
-                    look(hash(param_key(name), Scratch::default().fold(&nfc(text))))
-                }
-                _ => look(mix(param_key(name), 0)),
+                [Value::String(text)] => self
+                    .table
+                    .look(hash(param_key(name), Scratch::default().fold(&nfc(text))), visit),
+                _ => self.table.look(mix(param_key(name), 0), visit),
             })
     }
 }

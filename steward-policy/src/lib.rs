@@ -67,6 +67,7 @@ mod rule_set;
 mod search;
 #[cfg(feature = "proptest")]
 pub mod strategy;
+mod table;
 mod text;
 mod unmatched;
 #[cfg(feature = "url")]

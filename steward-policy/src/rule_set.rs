@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use crate::error::Work;
-use crate::index::{Index, Slot};
+use crate::index::Index;
 use crate::pattern::{Mode, Pattern};
 use crate::rule::{Request, Rule, Source};
+use crate::table::Slot;
 
 #[derive(Clone, Debug)]
 pub(crate) struct RuleSet {
