@@ -31,3 +31,39 @@ impl Signal {
         drop(channel);
     }
 }
+
+/// Lets every other task that is ready run once.
+pub(crate) async fn yield_now() {
+    let mut yielded = false;
+    std::future::poll_fn(|context| {
+        if std::mem::replace(&mut yielded, true) {
+            return std::task::Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        std::task::Poll::Pending
+    })
+    .await;
+}
+
+/// Runs foreign code, and turns its panic into the panic's message.
+pub(crate) async fn guarded<T>(work: impl Future<Output = T>) -> Result<T, String> {
+    std::panic::AssertUnwindSafe(work).catch_unwind().await.map_err(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        format!(
+            "it panicked: {}",
+            text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
+        )
+    })
+}
+
+/// Runs `work` unless `stop` comes first.
+pub(crate) async fn unless<T>(
+    stop: impl Future<Output = ()>,
+    work: impl Future<Output = T>,
+) -> Option<T> {
+    use futures_util::future::{Either, select};
+    match select(std::pin::pin!(work), std::pin::pin!(stop)).await {
+        Either::Left((done, _)) => Some(done),
+        Either::Right(_) => None,
+    }
+}

@@ -1,0 +1,106 @@
+//! An attempt that this process is running: whether it is over, and whether it only waits.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use crate::engine::Actor;
+use crate::sync::{Signal, lock};
+
+pub(crate) struct Live {
+    pub(crate) actor: Actor,
+    pub(crate) number: u32,
+    /// Whether the host runs it. If not, whoever began it does.
+    pub(crate) hosted: bool,
+    /// Fires when its order has changed.
+    pub(crate) changed: Signal,
+    /// Whether the store was unavailable to it, so that a failure may not be its own fault.
+    pub(crate) outage: AtomicBool,
+    over: AtomicBool,
+    ended: Signal,
+    calls: Mutex<Calls>,
+}
+
+/// An attempt can have several calls under way. It is parked only when all of them wait.
+#[derive(Default)]
+struct Calls {
+    open: u32,
+    /// How many have found, since the order last changed, that they have to wait.
+    waiting: u32,
+    generation: u64,
+}
+
+impl Live {
+    pub(super) fn new(actor: Actor, number: u32, hosted: bool) -> Arc<Self> {
+        Arc::new(Self {
+            actor,
+            number,
+            hosted,
+            changed: Signal::default(),
+            outage: AtomicBool::new(false),
+            over: AtomicBool::new(false),
+            ended: Signal::default(),
+            calls: Mutex::default(),
+        })
+    }
+
+    pub(crate) fn is_over(&self) -> bool {
+        self.over.load(Ordering::Acquire)
+    }
+
+    pub(crate) async fn over(&self) {
+        let ended = self.ended.listen();
+        if !self.is_over() {
+            ended.await;
+        }
+    }
+
+    pub(super) fn end(&self) {
+        self.over.store(true, Ordering::Release);
+        self.ended.notify();
+        self.poke();
+    }
+
+    /// Has every waiting call look again.
+    pub(crate) fn poke(&self) {
+        let mut calls = lock(&self.calls);
+        (calls.waiting, calls.generation) = (0, calls.generation + 1);
+        drop(calls);
+        self.changed.notify();
+    }
+
+    pub(crate) fn generation(&self) -> u64 {
+        lock(&self.calls).generation
+    }
+
+    /// Counts a call as waiting, and tells whether all of them now are.
+    pub(crate) fn wait(&self, generation: u64) -> bool {
+        let mut calls = lock(&self.calls);
+        calls.waiting += u32::from(calls.generation == generation);
+        calls.waiting == calls.open
+    }
+
+    pub(crate) fn only_waits(&self) -> bool {
+        let calls = lock(&self.calls);
+        calls.open > 0 && calls.waiting == calls.open
+    }
+
+    /// Counts a call as under way until the guard is dropped.
+    pub(crate) fn enter(self: &Arc<Self>) -> OpenCall {
+        lock(&self.calls).open += 1;
+        OpenCall(self.clone())
+    }
+}
+
+pub(crate) struct OpenCall(Arc<Live>);
+
+impl Drop for OpenCall {
+    fn drop(&mut self) {
+        let mut calls = lock(&self.0.calls);
+        calls.open -= 1;
+        let rest_wait = calls.waiting > 0 && calls.waiting >= calls.open;
+        drop(calls);
+        if rest_wait {
+            self.0.poke();
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! The part that has effects: it appends what the engine decides, and only then lets things happen.
+
+pub(crate) mod bindings;
+mod cache;
+pub(crate) mod crew;
+pub(crate) mod follow;
+mod job;
+pub(crate) mod journal;
+pub(crate) mod live;
+pub(crate) mod patrol;
+mod recall;
+mod replica;
+pub(crate) mod task;
+pub(crate) mod transfer;

@@ -1,0 +1,118 @@
+//! Clearing up after others: dead or silent workers, and actions whose outcome is unknown.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::Duration;
+
+use super::bindings::Shared;
+use crate::artifacts::{Id, Timestamp};
+use crate::engine::ids::Serial;
+use crate::engine::work::Pace;
+use crate::engine::{Actor, DeclareLost, Outcome, Settle, State, WorkerId};
+use crate::error::{Error, Refusal};
+use crate::store::Lock;
+use crate::{InDoubt, Reconciled};
+
+#[derive(Default)]
+pub(crate) struct Watch {
+    /// The lock by which others see that this process is alive, once it has been asked for.
+    presence: Option<Option<Box<dyn Send + Sync>>>,
+    /// For each other worker, its last sign of life and when this process first saw that.
+    silence: HashMap<WorkerId, (Timestamp, Timestamp)>,
+    /// The actions that a runner was asked about, and whether they might still have been going on.
+    asked: HashSet<(Id, bool)>,
+}
+
+struct Survey {
+    duty: Result<(), Refusal>,
+    lease: Duration,
+    /// Each other worker with attempts: its last sign of life, and whether it should be at work.
+    others: BTreeMap<WorkerId, (Timestamp, bool)>,
+    doubts: Vec<(Id, bool, InDoubt)>,
+}
+
+fn survey(state: &State, own: &WorkerId, by: &Actor) -> Survey {
+    let data = &state.data;
+    let mut others = BTreeMap::new();
+    for order in data.running.values().filter_map(|id| data.orders.get(id)) {
+        let Some(run) = order.run().filter(|run| run.worker != *own) else { continue };
+        let seen = data.workers.get(&run.worker).copied().unwrap_or_default();
+        others.entry(run.worker.clone()).or_insert((seen, false)).1 |=
+            run.pace != Pace::Parked || state.is_moving(order);
+    }
+    let doubts = data.unknown.keys().filter_map(|seq| {
+        let action = data.actions.get(seq)?;
+        let doubt = InDoubt {
+            request: action.call.clone(),
+            idempotency_key: state.idempotency_key(&action.effect?),
+        };
+        Some((Serial::Action.id(*seq).ok()?, action.outcome == Some(Outcome::Abandoned), doubt))
+    });
+    let lease = state.work_policy().map(|policy| policy.lease.as_duration()).unwrap_or_default();
+    Survey { duty: state.admit(by), lease, others, doubts: doubts.collect() }
+}
+
+impl Shared {
+    /// Makes this process a worker, if it is not yet, and makes one round. Returns whether more may
+    /// come of its own accord: something was cleared up, or another worker is at work.
+    pub(crate) async fn patrol(&self) -> Result<bool, Error> {
+        let mut watch = self.watch.lock().await;
+        // While the store is away, nobody can be heard from.
+        self.round(&mut watch).await.inspect_err(|_| watch.silence.clear())
+    }
+
+    async fn round(&self, watch: &mut Watch) -> Result<bool, Error> {
+        let (journal, inner) = (&self.journal, &self.journal.inner);
+        let (own, by) = (inner.crew.worker.clone(), inner.crew.actor());
+        let found = journal.view(false, move |state, _| survey(state, &own, &by)).await?;
+        found.duty?;
+        if watch.presence.is_none() {
+            let lock = inner.store.try_lock(inner.crew.worker.as_str()).await?;
+            watch.presence =
+                Some(if let Lock::Acquired(guard) = lock { Some(guard) } else { None });
+        }
+
+        let (mut more, now) = (false, inner.clock.now());
+        watch.silence.retain(|worker, (seen, _)| found.others.get(worker) == Some(&(*seen, true)));
+        for (worker, (seen, at_work)) in found.others {
+            more |= at_work;
+            let dead = matches!(inner.store.try_lock(worker.as_str()).await?, Lock::Acquired(_));
+            let since =
+                at_work.then(|| watch.silence.entry(worker.clone()).or_insert((seen, now)).1);
+            if dead
+                || since.is_some_and(|since| now.saturating_duration_since(since) >= found.lease)
+            {
+                let lost = DeclareLost { worker, silent_since: (!dead).then_some(seen) };
+                journal.submit(inner.crew.actor(), lost).await?;
+                more = true;
+            }
+        }
+        inner.crew.enlist();
+
+        let open: HashSet<_> = found.doubts.iter().map(|(id, ..)| id).collect();
+        watch.asked.retain(|(id, _)| open.contains(id));
+        for (action, running, doubt) in found.doubts {
+            let runner = doubt.request.resources.first().and_then(|path| self.runner(path));
+            let Some(runner) = runner.filter(|_| !watch.asked.contains(&(action.clone(), running)))
+            else {
+                continue;
+            };
+            let outcome = match self.inquire(runner.reconcile(&doubt)).await {
+                Some(Reconciled::Done(output)) => Some(Outcome::done(&output)),
+                Some(Reconciled::NotDone) if !running => {
+                    Some(Outcome::failed("its runner found that it did not happen"))
+                }
+                Some(Reconciled::NotDone | Reconciled::Unknown) | None => None,
+            };
+            // A refusal means that somebody else has settled it meanwhile.
+            if let Some(outcome) = outcome
+                && let Err(Error::Store(error)) =
+                    journal.submit(Actor::Kernel, Settle { action: action.clone(), outcome }).await
+            {
+                return Err(error.into());
+            }
+            watch.asked.insert((action, running));
+            more = true;
+        }
+        Ok(more)
+    }
+}

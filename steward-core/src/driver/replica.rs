@@ -1,0 +1,141 @@
+//! One process's copy of the state, kept up with the store.
+
+use super::cache::{self, SNAPSHOT, Segment, Snapshot};
+use crate::artifacts::WorkOrderId;
+use crate::engine::State;
+use crate::engine::retire::Remains;
+use crate::engine::state::Data;
+use crate::store::{Store, StoreError};
+
+/// How many records are read at once.
+pub(super) const PAGE: usize = 2_048;
+
+/// A snapshot is due after this many records, or after [`RECORDS_PER_WEIGHT`] for each thing that
+/// it has to write if that is more. So its cost per record is flat, and so is the time to open.
+const MIN_TAIL: u64 = 1_024;
+const RECORDS_PER_WEIGHT: u64 = 4;
+
+#[derive(Default)]
+pub(super) struct Replica {
+    pub(super) state: State,
+    /// The orders that committed records have changed.
+    pub(super) touched: Vec<WorkOrderId>,
+    /// The revision and the weight of the last snapshot.
+    saved: (u64, u64),
+    /// The revision and the last closing at which a snapshot was last considered.
+    considered: (u64, u64),
+    history: Option<String>,
+    history_missing: bool,
+    unsaved: Vec<Remains>,
+}
+
+impl Replica {
+    /// The store's snapshot, if it has one, once the log is seen to still hold what it reflects.
+    pub(super) async fn snapshot(store: &dyn Store) -> Result<Option<Snapshot<Data>>, StoreError> {
+        let Some(snapshot) = cache::load::<Snapshot<Data>>(store, SNAPSHOT).await? else {
+            return Ok(None);
+        };
+        let tip = snapshot.data.tip;
+        let last = store.read(tip.revision.saturating_sub(1), 1).await?;
+        if last.first().map(|record| record.head()) != Some(tip.head) {
+            let cause = "a snapshot saw this record, and it is gone or changed; if the log was \
+                         restored on purpose, delete the store's cache";
+            return Err(StoreError::at_record(tip.revision, cause));
+        }
+        Ok(Some(snapshot))
+    }
+
+    pub(super) async fn open(store: &dyn Store) -> Result<Self, StoreError> {
+        let mut replica = Self::default();
+        if let Some(Snapshot { history, data }) = Self::snapshot(store).await? {
+            let tip = data.tip;
+            replica.state.data = data;
+            replica.state.commit();
+            replica.saved = (tip.revision, replica.state.weight());
+            (replica.history_missing, replica.history) = (history.is_some(), history);
+        }
+        replica.catch_up(store).await?;
+        Ok(replica)
+    }
+
+    pub(super) fn commit(&mut self) {
+        self.touched.append(&mut self.state.touched);
+        self.state.commit();
+    }
+
+    /// Takes in what others have written, and tells whether there was anything.
+    pub(super) async fn catch_up(&mut self, store: &dyn Store) -> Result<bool, StoreError> {
+        let from = self.state.revision();
+        loop {
+            let page = store.read(self.state.revision(), PAGE).await?;
+            let applied = page.iter().try_for_each(|record| self.state.apply(record));
+            self.commit();
+            applied?;
+            if page.len() < PAGE {
+                return Ok(self.state.revision() > from);
+            }
+            if from == 0 {
+                // A process that has read nothing yet has no attempt to tell.
+                self.touched.clear();
+            }
+            self.save_if_due(store).await;
+        }
+    }
+
+    /// Loads the ids of the goals that had left the state before it was opened.
+    pub(super) async fn load_history(&mut self, store: &dyn Store) -> Result<(), StoreError> {
+        let mut next = self.history.clone().filter(|_| self.history_missing);
+        while let Some(key) = next {
+            let Some(segment) = cache::load::<Segment>(store, &key).await? else {
+                return self.rebuild(store).await;
+            };
+            self.state.retired.learn(&segment.remains);
+            next = segment.earlier;
+        }
+        self.history_missing = false;
+        Ok(())
+    }
+
+    async fn rebuild(&mut self, store: &dyn Store) -> Result<(), StoreError> {
+        let mut rebuilt = Self::default();
+        rebuilt.catch_up(store).await?;
+        rebuilt.touched.append(&mut self.touched);
+        rebuilt.touched.extend(self.state.data.running.values().cloned());
+        rebuilt.state.stirred += self.state.stirred + 1;
+        *self = rebuilt;
+        Ok(())
+    }
+
+    /// Retires closed goals and saves a snapshot, if it is time. A cache that fails loses nothing.
+    pub(super) async fn save_if_due(&mut self, store: &dyn Store) {
+        let revision = self.state.revision();
+        let closing = self.state.data.meta.closed.last().map_or(0, |closed| closed.record);
+        let large = self.saved.1 > MIN_TAIL && closing != self.considered.1;
+        if revision < self.considered.0.max(self.saved.0) + MIN_TAIL && !large {
+            return;
+        }
+        self.considered = (revision, closing);
+        let weight = self.state.weight();
+        let long =
+            revision - self.saved.0 >= MIN_TAIL.max(weight.saturating_mul(RECORDS_PER_WEIGHT));
+        if long || (large && weight < self.saved.1 / 2) {
+            self.saved = (revision, weight);
+            self.unsaved.extend(self.state.retire());
+            self.save(store).await.ok();
+        }
+    }
+
+    async fn save(&mut self, store: &dyn Store) -> Result<(), StoreError> {
+        if !self.unsaved.is_empty() {
+            let (bytes, checksum) =
+                cache::pack(&Segment { earlier: self.history.clone(), remains: &self.unsaved })?;
+            let key = format!("closed-{:.32}", checksum.to_hex());
+            store.save_cache(&key, bytes).await?;
+            self.history = Some(key);
+            self.unsaved = Vec::new();
+        }
+        let (bytes, _) =
+            cache::pack(&Snapshot { history: self.history.clone(), data: &self.state.data })?;
+        store.save_cache(SNAPSHOT, bytes).await
+    }
+}

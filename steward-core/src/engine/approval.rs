@@ -1,0 +1,354 @@
+//! Approvals: each is for one exact thing, is used once, expires, and comes from the Principal.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::State;
+use super::actor::{Actor, Roles};
+use super::command::{Command, Tx};
+use super::event::{Event, Stamp};
+use super::gate::Call;
+use super::grant::Standing;
+use super::ids::{Fingerprint, Serial};
+use super::text::remark;
+use super::work::Verify;
+use crate::artifacts::{
+    AuthorityGrant, CriterionCheck, Finding, GoalId, Id, ParticipantId, Timestamp, WorkOrderId,
+};
+use crate::error::{Refusal, ensure, refusal};
+use crate::policy::Witness;
+
+/// What the Principal is asked to approve, in full.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Subject {
+    /// One action of one order.
+    Action {
+        /// The order.
+        order: WorkOrderId,
+        /// The request, and all that it would touch.
+        request: Arc<Call>,
+    },
+    /// A grant beyond the standing policy (§10.4).
+    Grant {
+        /// The one goal that it is for.
+        goal: GoalId,
+        /// The exact document.
+        grant: Arc<AuthorityGrant>,
+        /// A request that it would make possible.
+        witness: Option<Witness>,
+    },
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Approval {
+    pub(crate) key: Fingerprint,
+    pub(crate) subject: Arc<Subject>,
+    pub(crate) reason: Arc<str>,
+    pub(crate) asked_by: Option<ParticipantId>,
+    pub(crate) expires_at: Timestamp,
+    pub(crate) stage: Stage,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Stage {
+    Pending,
+    Approved,
+    Used,
+    Rejected(Arc<str>),
+    Lapsed(Arc<str>),
+}
+
+impl Subject {
+    /// The order or goal that it belongs to.
+    pub(crate) fn owner(&self) -> Option<&str> {
+        match self {
+            Self::Action { order, .. } => Some(order.as_str()),
+            Self::Grant { goal, .. } => Some(goal.as_str()),
+        }
+    }
+}
+
+impl Approval {
+    pub(crate) fn order(&self) -> Option<&WorkOrderId> {
+        if let Subject::Action { order, .. } = &*self.subject { Some(order) } else { None }
+    }
+
+    /// Whether it can still lead to something.
+    pub(crate) fn is_open(&self) -> bool {
+        matches!(self.stage, Stage::Pending | Stage::Approved)
+    }
+
+    pub(crate) fn is(&self, stage: &Stage, now: Timestamp) -> bool {
+        self.stage == *stage && now < self.expires_at
+    }
+
+    fn timer(&self) -> Option<Timestamp> {
+        self.is_open().then_some(self.expires_at)
+    }
+}
+
+pub(crate) fn grant_key(grant: &str) -> Fingerprint {
+    Fingerprint::of(&("grant", grant))
+}
+
+impl State {
+    pub(crate) fn approval(&self, id: &str) -> Result<(u64, &Approval), Refusal> {
+        let find = |seq| Some((seq, self.data.approvals.get(&seq)?));
+        let found = Serial::Approval.revision(id).and_then(find);
+        found.ok_or_else(|| refusal!(NotFound, "no approval is open under the id {id}"))
+    }
+
+    /// The latest approval of the exact thing that `key` stands for.
+    pub(crate) fn approval_for(&self, key: &Fingerprint) -> Option<(u64, &Approval)> {
+        let seq = *self.data.asked.get(key)?;
+        Some((seq, self.data.approvals.get(&seq)?))
+    }
+
+    /// The open approval of a proposed grant.
+    pub(crate) fn grant_approval(&self, grant: &str) -> Option<u64> {
+        self.data.grants.get(grant).filter(|grant| grant.beyond)?;
+        self.approval_for(&grant_key(grant)).filter(|(_, it)| it.is_open()).map(|(seq, _)| seq)
+    }
+
+    /// The only way to change an approval, so that its timer and its order keep step.
+    pub(crate) fn update_approval(&mut self, seq: u64, change: impl FnOnce(&mut Approval)) {
+        let Some(approval) = self.data.approvals.get_mut(&seq) else { return };
+        let before = approval.timer();
+        change(approval);
+        let approval = approval.clone();
+        self.index_approval(seq, before, &approval);
+    }
+
+    fn index_approval(&mut self, seq: u64, timer: Option<Timestamp>, approval: &Approval) {
+        let Ok(id) = Serial::Approval.id::<Id>(seq) else { return };
+        self.move_timer(seq, timer, approval.timer(), || id.clone());
+        let Some(order) = approval.order() else { return };
+        self.set_ask(order, seq, (approval.stage == Stage::Pending).then_some(id));
+        if let Some(key) = self.data.orders.get(order).map(|order| (order.seq, seq)) {
+            self.data.unspent.shift(timer.map(|_| key), approval.timer().map(|_| key), || ());
+        }
+    }
+
+    fn expiry_from(&self, at: Timestamp) -> Timestamp {
+        self.work_policy().map_or(at, |policy| at.saturating_add(policy.approval_ttl.as_duration()))
+    }
+}
+
+impl Tx<'_> {
+    /// Puts `subject` to the Principal, and returns the revision that names the approval.
+    pub(crate) fn ask(
+        &mut self,
+        key: Fingerprint,
+        subject: Subject,
+        reason: &str,
+    ) -> Result<u64, Refusal> {
+        self.emit(ApprovalAsked { key, subject: Arc::new(subject), reason: remark(reason).into() })
+    }
+
+    /// Ends an approval that was not used, if it is still open.
+    pub(crate) fn lapse(&mut self, seq: u64, reason: &str) -> Result<(), Refusal> {
+        if self.data.approvals.get(&seq).is_some_and(Approval::is_open) {
+            self.follow(ApprovalLapsed {
+                approval: Serial::Approval.id(seq)?,
+                reason: reason.into(),
+            })?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn withdraw_approvals(
+        &mut self,
+        order: &WorkOrderId,
+        reason: &str,
+    ) -> Result<(), Refusal> {
+        let open: Vec<_> =
+            self.data.unspent.under(self.order(order)?.seq).map(|(seq, ())| seq).collect();
+        open.into_iter().try_for_each(|seq| self.lapse(seq, reason))
+    }
+
+    /// Voids every approval that is not spent, and every open question about an action, which the
+    /// next attempt asks again.
+    pub(crate) fn void_approvals(&mut self, reason: &str) -> Result<(), Refusal> {
+        let unspent = |it: &Approval| it.stage == Stage::Approved || it.order().is_some();
+        let all = self.data.approvals.iter().filter(|(_, it)| unspent(it)).map(|(seq, _)| *seq);
+        all.collect::<Vec<_>>().into_iter().try_for_each(|seq| self.lapse(seq, reason))
+    }
+}
+
+/// The Principal approves or rejects an approval, or a result that waits to be verified.
+pub struct Decide {
+    /// What is decided.
+    pub id: Id,
+    /// Whether it is approved.
+    pub approve: bool,
+    /// Why, in words that whoever asked is told.
+    pub reason: Option<String>,
+}
+
+impl Command for Decide {
+    type Reply = ();
+    const READS_HISTORY: bool = false;
+
+    fn decide(&self, tx: &mut Tx) -> Result<(), Refusal> {
+        let id = &self.id;
+        ensure!(*tx.by == Actor::Principal, Forbidden, "only the Principal approves or rejects");
+        let reason = self.reason.as_deref().map(remark);
+        if Serial::Result.revision(id.as_str()).is_some() {
+            let finding = if self.approve { Finding::Met } else { Finding::NotMet };
+            let check = |criterion: &String| CriterionCheck {
+                criterion: criterion.clone(),
+                finding,
+                note: reason.clone(),
+                verifier: None,
+            };
+            let checks =
+                tx.order_with_result(id)?.document.success_criteria.iter().map(check).collect();
+            return Verify { result: id.clone(), checks }.decide(tx);
+        }
+        let answerable = tx.data.escalations.contains_key(id.as_str())
+            || Serial::Action.revision(id.as_str()).is_some();
+        ensure!(!answerable, Invalid, "{id} takes an answer, not an approval");
+        let subject = tx.approval(id.as_str())?.1.subject.clone();
+        tx.emit(ApprovalDecided { approval: id.clone(), approved: self.approve, reason })?;
+        match &*subject {
+            Subject::Grant { grant, .. } if !self.approve => {
+                tx.revoke(&grant.authority_grant_id.clone().into(), "the Principal rejected it")
+            }
+            Subject::Action { .. } | Subject::Grant { .. } => Ok(()),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ApprovalAsked {
+    key: Fingerprint,
+    pub(crate) subject: Arc<Subject>,
+    reason: Arc<str>,
+}
+
+/// How many questions one order can have open with the Principal.
+pub(crate) const MAX_ASKS: u32 = 1_000;
+
+impl Event for ApprovalAsked {
+    const BY: Roles = Roles::PLANNERS.or(Roles::ATTEMPT);
+
+    fn check(&self, state: &State, stamp: &Stamp) -> Result<(), Refusal> {
+        state.ensure_in_force()?;
+        match &*self.subject {
+            Subject::Action { order, .. } => {
+                ensure!(
+                    stamp.by.order() == Some(order),
+                    Forbidden,
+                    "an attempt asks only for itself"
+                );
+                let room = state.order(order)?.counts.asks < MAX_ASKS;
+                ensure!(room, TooLarge, "{order} already has {MAX_ASKS} questions open");
+            }
+            Subject::Grant { grant, .. } => {
+                let known = state.grant(&grant.authority_grant_id)?;
+                let proposed = known.standing == Standing::Proposed && known.document() == &**grant;
+                ensure!(
+                    proposed && stamp.by.order().is_none(),
+                    Forbidden,
+                    "{} is not proposed",
+                    known.id()
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn apply(self, state: &mut State, stamp: &Stamp) {
+        let approval = Approval {
+            key: self.key,
+            subject: self.subject,
+            reason: self.reason,
+            asked_by: state.name_of(stamp.by),
+            expires_at: state.expiry_from(stamp.at),
+            stage: Stage::Pending,
+        };
+        state.index_approval(stamp.seq, None, &approval);
+        state.data.asked.insert(self.key, stamp.seq);
+        state.data.approvals.insert(stamp.seq, approval);
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ApprovalDecided {
+    approval: Id,
+    approved: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+}
+
+impl Event for ApprovalDecided {
+    const BY: Roles = Roles::PRINCIPAL;
+
+    fn check(&self, state: &State, stamp: &Stamp) -> Result<(), Refusal> {
+        state.ensure_in_force()?;
+        let (id, (_, approval)) = (&self.approval, state.approval(self.approval.as_str())?);
+        match &approval.stage {
+            Stage::Pending if stamp.at < approval.expires_at => Ok(()),
+            Stage::Pending => Err(refusal!(
+                Ended,
+                "{id} expired at {}; it has to be asked again",
+                approval.expires_at
+            )),
+            Stage::Approved | Stage::Used => Err(refusal!(Ended, "{id} was already approved")),
+            Stage::Rejected(_) => Err(refusal!(Ended, "{id} was already rejected")),
+            Stage::Lapsed(reason) => Err(refusal!(Ended, "{id} is void, because {reason}")),
+        }
+    }
+
+    fn apply(self, state: &mut State, stamp: &Stamp) {
+        let Ok((seq, approval)) = state.approval(self.approval.as_str()) else { return };
+        let (subject, expires_at) = (approval.subject.clone(), state.expiry_from(stamp.at));
+        let stage = match &*subject {
+            _ if !self.approved => Stage::Rejected(self.reason.unwrap_or_default().into()),
+            Subject::Action { .. } => Stage::Approved,
+            Subject::Grant { grant, .. } => {
+                if let Some(grant) = state.data.grants.get_mut(&grant.authority_grant_id)
+                    && grant.standing == Standing::Proposed
+                {
+                    grant.standing = Standing::Live;
+                    let seq = grant.seq;
+                    state.unblock_dependents(seq);
+                }
+                Stage::Used
+            }
+        };
+        state.update_approval(seq, |approval| {
+            (approval.stage, approval.expires_at) = (stage, expires_at)
+        });
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ApprovalLapsed {
+    approval: Id,
+    reason: Arc<str>,
+}
+
+impl Event for ApprovalLapsed {
+    const BY: Roles = Roles::KERNEL;
+
+    fn check(&self, state: &State, _: &Stamp) -> Result<(), Refusal> {
+        ensure!(
+            state.approval(self.approval.as_str())?.1.is_open(),
+            Ended,
+            "{} is not open",
+            self.approval
+        );
+        Ok(())
+    }
+
+    fn apply(self, state: &mut State, _: &Stamp) {
+        if let Some(seq) = Serial::Approval.revision(self.approval.as_str()) {
+            state.update_approval(seq, |approval| approval.stage = Stage::Lapsed(self.reason));
+        }
+    }
+}

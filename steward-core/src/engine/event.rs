@@ -1,0 +1,213 @@
+//! Events, and how they are written to and read from records.
+
+use std::io::Write;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::actor::{Actor, Roles};
+use super::state::Tip;
+use super::{
+    State, approval, budget, escalation, gate, goal, grant, knowledge, note, registry,
+    relationship, steer, work,
+};
+use crate::artifacts::Timestamp;
+use crate::error::{Refusal, ensure, refusal};
+use crate::store::{Record, StoreError};
+
+/// The longest record, in bytes.
+pub(crate) const MAX_RECORD: usize = 16 << 20;
+
+/// Who made a record, when, and where in the log.
+pub(crate) struct Stamp<'a> {
+    pub(crate) seq: u64,
+    pub(crate) at: Timestamp,
+    pub(crate) by: &'a Actor,
+}
+
+/// A fact in the log.
+///
+/// The rules live in `check` and nowhere else. It runs before a command's event is written and
+/// again when a log is verified or imported, so a log that breaks a rule is never taken as true.
+pub(crate) trait Event: Named + Serialize + DeserializeOwned {
+    /// Who can cause it.
+    const BY: Roles;
+
+    fn check(&self, state: &State, stamp: &Stamp) -> Result<(), Refusal>;
+
+    /// Must not fail, and must pass over what is missing: closed goals leave the state.
+    fn apply(self, state: &mut State, stamp: &Stamp);
+}
+
+pub(crate) trait Named {
+    const NAME: &'static str;
+}
+
+macro_rules! events {
+    ($($name:literal => $event:ty,)+) => {
+        $(impl Named for $event {
+            const NAME: &'static str = $name;
+        })+
+
+        fn replay_entry(state: &mut State, entry: &Entry, audit: bool) -> Result<(), Refusal> {
+            match entry.event {
+                $($name => replay_as::<$event>(state, entry, audit),)+
+                other => Err(refusal!(Invalid, "there is no event called {other:?}")),
+            }
+        }
+    };
+}
+
+events! {
+    "relationship_set" => relationship::RelationshipSet,
+    "taken_over" => relationship::TakenOver,
+    "imported" => relationship::Imported,
+    "knowledge_noted" => knowledge::KnowledgeNoted,
+    "knowledge_forgotten" => knowledge::KnowledgeForgotten,
+    "participant_registered" => registry::ParticipantRegistered,
+    "resource_registered" => registry::ResourceRegistered,
+    "probed" => registry::Probed,
+    "intent_recorded" => goal::IntentRecorded,
+    "goal_opened" => goal::GoalOpened,
+    "goal_closed" => goal::GoalClosed,
+    "grant_issued" => grant::GrantIssued,
+    "order_issued" => work::OrderIssued,
+    "order_recovered" => work::OrderRecovered,
+    "order_ended" => work::OrderEnded,
+    "attempt_started" => work::AttemptStarted,
+    "attempt_parked" => work::AttemptParked,
+    "attempt_queued" => work::AttemptQueued,
+    "attempt_resumed" => work::AttemptResumed,
+    "attempt_ended" => work::AttemptEnded,
+    "lease_renewed" => work::LeaseRenewed,
+    "progress_reported" => work::ProgressReported,
+    "result_reported" => work::ResultReported,
+    "verification_ordered" => work::VerificationOrdered,
+    "result_verified" => work::ResultVerified,
+    "result_rejected" => work::ResultRejected,
+    "spent" => budget::Spent,
+    "action_permitted" => gate::ActionPermitted,
+    "action_denied" => gate::ActionDenied,
+    "action_replayed" => gate::ActionReplayed,
+    "action_settled" => gate::ActionSettled,
+    "approval_asked" => approval::ApprovalAsked,
+    "approval_decided" => approval::ApprovalDecided,
+    "approval_lapsed" => approval::ApprovalLapsed,
+    "escalation_raised" => escalation::EscalationRaised,
+    "escalation_answered" => escalation::EscalationAnswered,
+    "revoked" => steer::Revoked,
+    "interrupted" => steer::Interrupted,
+    "redirected" => steer::Redirected,
+    "bypassed" => steer::Bypassed,
+    "refused" => note::Refused,
+}
+
+/// A record with its members read, apart from the event's own.
+#[derive(Deserialize)]
+pub(crate) struct Entry<'a> {
+    pub(crate) rev: u64,
+    pub(crate) at: Timestamp,
+    pub(crate) by: Actor,
+    pub(crate) event: &'a str,
+    #[serde(borrow)]
+    pub(crate) data: &'a RawValue,
+}
+
+impl<'a> Entry<'a> {
+    pub(crate) fn read(record: &'a Record) -> Result<Self, StoreError> {
+        serde_json::from_str(record.as_str())
+            .map_err(|error| StoreError::at_record(record.revision(), error))
+    }
+
+    /// The event, if it is an `E`.
+    pub(crate) fn event<E: Event>(&self) -> Option<E> {
+        (self.event == E::NAME).then(|| serde_json::from_str(self.data.get()).ok())?
+    }
+}
+
+fn check<E: Event>(state: &State, event: &E, stamp: &Stamp) -> Result<(), Refusal> {
+    ensure!(E::BY.include(stamp.by), Forbidden, "{} cannot cause {}", stamp.by.role(), E::NAME);
+    state.admit(stamp.by)?;
+    if E::NAME != relationship::RelationshipSet::NAME {
+        state.policy()?;
+    }
+    event.check(state, stamp)
+}
+
+fn replay_as<E: Event>(state: &mut State, entry: &Entry, audit: bool) -> Result<(), Refusal> {
+    let event: E = serde_json::from_str(entry.data.get())
+        .map_err(|error| refusal!(Invalid, "{} cannot be read: {error}", E::NAME))?;
+    let stamp = Stamp { seq: entry.rev, at: entry.at, by: &entry.by };
+    if audit {
+        check(state, &event, &stamp)?;
+    }
+    event.apply(state, &stamp);
+    Ok(())
+}
+
+impl State {
+    /// Checks an event, applies it and returns its record. `at` is the stamp's time as JSON.
+    pub(crate) fn write<E: Event>(
+        &mut self,
+        event: E,
+        stamp: &Stamp,
+        at: &str,
+        buffer: &mut Vec<u8>,
+    ) -> Result<Record, Refusal> {
+        check(self, &event, stamp)?;
+        let record = Record::seal(stamp.seq, &self.head(), buffer, |line| {
+            write!(line, ",\"at\":\"{at}\",\"by\":")?;
+            serde_json::to_writer(&mut *line, stamp.by)?;
+            write!(line, ",\"event\":\"{}\",\"data\":", E::NAME)?;
+            Ok(serde_json::to_writer(line, &event)?)
+        })
+        .map_err(|error| refusal!(Invalid, "{} cannot be written: {error}", E::NAME))?;
+        ensure!(
+            record.as_str().len() <= MAX_RECORD,
+            TooLarge,
+            "it would make a record of {} bytes, and the limit is {MAX_RECORD}",
+            record.as_str().len()
+        );
+        self.data.tip = Tip { revision: stamp.seq, head: record.head(), at: stamp.at };
+        event.apply(self, stamp);
+        Ok(record)
+    }
+
+    /// Takes in the next record of the log, trusting that the engine wrote it.
+    pub fn apply(&mut self, record: &Record) -> Result<(), StoreError> {
+        self.replay(record, false)
+    }
+
+    /// Takes in the next record of the log only if the engine's rules allow what it says.
+    pub fn audit(&mut self, record: &Record) -> Result<(), StoreError> {
+        self.replay(record, true)
+    }
+
+    fn replay(&mut self, record: &Record, audit: bool) -> Result<(), StoreError> {
+        let before = self.data.tip;
+        let revision = before.revision + 1;
+        let damage = |cause: &dyn ToString| StoreError::at_record(revision, cause.to_string());
+        if record.revision() != revision {
+            return Err(damage(&format!("record {} stands in its place", record.revision())));
+        }
+        if !record.follows(&before.head) {
+            return Err(damage(&"its hash does not match its content and the record before"));
+        }
+        let entry = Entry::read(record)?;
+        if entry.at < before.at {
+            return Err(damage(&"it is dated before the record that it follows"));
+        }
+        self.data.tip = Tip { revision, head: record.head(), at: entry.at };
+        replay_entry(self, &entry, audit).map_err(|refusal| {
+            self.data.tip = before;
+            damage(&refusal)
+        })
+    }
+
+    /// Applies a record out of its place in the chain, to rebuild a goal that has left the state.
+    pub(crate) fn recall(&mut self, record: &Record) -> Result<(), StoreError> {
+        let entry = Entry::read(record)?;
+        replay_entry(self, &entry, false).map_err(|cause| StoreError::at_record(entry.rev, cause))
+    }
+}

@@ -1,0 +1,14 @@
+//! The gate: every action is judged against the live chain and recorded before it happens.
+
+mod ask;
+mod call;
+mod judge;
+mod permit;
+mod settle;
+
+pub use ask::{Ask, Permitted, Ruling};
+pub(crate) use call::resource_id;
+pub use call::{Call, Repeat, Request, Resolution, Touch};
+pub(crate) use permit::{Action, ActionDenied, ActionPermitted, ActionReplayed};
+pub(crate) use settle::ActionSettled;
+pub use settle::{Outcome, Settle};

@@ -1,0 +1,241 @@
+//! The relationship: its contract, its standing policy and who its Steward is.
+
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Serialize};
+
+use super::State;
+use super::actor::Roles;
+use super::command::{Command, Tx};
+use super::event::{Event, Stamp};
+use super::goal::ClosedGoal;
+use super::note::NoteKind;
+use super::text::ensure_no_secret;
+use super::work::Stop;
+use crate::artifacts::{ParticipantId, RelationshipStatus, StewardRelationship, WorkPolicy};
+use crate::error::{Refusal, ensure, refusal};
+use crate::policy::Authority;
+use crate::store::Head;
+
+/// Delegation is refused below this depth, which bounds every walk up or down a chain.
+pub(crate) const MAX_DEPTH: u32 = 64;
+
+/// What there is one of in a relationship.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Meta {
+    pub(crate) policy: Option<Arc<Policy>>,
+    pub(crate) steward: Option<ParticipantId>,
+    /// The hash of the first record, which tells this log from any other with the same ids.
+    pub(crate) origin: Option<Head>,
+    pub(crate) term: u32,
+    pub(crate) policy_revoked: bool,
+    pub(crate) revoked: bool,
+    pub(crate) imported: bool,
+    pub(crate) held: bool,
+    /// The goals that were closed last, oldest first.
+    pub(crate) closed: Vec<Arc<ClosedGoal>>,
+}
+
+/// The contract in force. Compiled grants remember which `Policy` they were built on, so putting
+/// a new one in its place makes every chain be built again.
+#[derive(Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Policy {
+    pub(crate) document: StewardRelationship,
+    #[serde(skip)]
+    pub(crate) compiled: OnceLock<Result<Arc<super::grant::Compiled>, Refusal>>,
+}
+
+impl Policy {
+    pub(crate) fn new(document: StewardRelationship) -> Arc<Self> {
+        Arc::new(Self { document, compiled: OnceLock::new() })
+    }
+}
+
+impl State {
+    pub(crate) fn policy(&self) -> Result<&Arc<Policy>, Refusal> {
+        let policy = self.data.meta.policy.as_ref();
+        policy.ok_or_else(|| refusal!(NotFound, "the Principal has not established a relationship"))
+    }
+
+    pub(crate) fn work_policy(&self) -> Result<&WorkPolicy, Refusal> {
+        Ok(&self.policy()?.document.work_policy)
+    }
+
+    pub(crate) fn steward(&self) -> Result<&ParticipantId, Refusal> {
+        let established = &self.policy()?.document.steward_identity;
+        Ok(self.data.meta.steward.as_ref().unwrap_or(established))
+    }
+
+    /// The number of takeovers so far, which [`Actor::Steward`](super::Actor) must match.
+    pub fn term(&self) -> u32 {
+        self.data.meta.term
+    }
+}
+
+/// The Principal establishes the relationship, or changes it.
+///
+/// Stating it again as it stands changes nothing, and does not bring back a standing policy that
+/// was revoked unless `restore` says so.
+pub struct Establish {
+    /// The contract.
+    pub relationship: StewardRelationship,
+    /// Whether a revoked standing policy comes back even though its text is the same.
+    pub restore: bool,
+}
+
+impl Command for Establish {
+    type Reply = ();
+
+    fn decide(&self, tx: &mut Tx) -> Result<(), Refusal> {
+        let new = &self.relationship;
+        let old = tx.policy().ok().map(|policy| &policy.document);
+        let same_policy = old.is_some_and(|old| old.standing_authority == new.standing_authority);
+        let restores = tx.data.meta.policy_revoked && (self.restore || !same_policy);
+        if old == Some(new) && !restores {
+            return Ok(());
+        }
+        let was = old.map_or(RelationshipStatus::Active, |old| old.status);
+        tx.emit(RelationshipSet { relationship: new.clone(), restores })?;
+        let id = new.relationship_id.clone().into();
+        match new.status {
+            status if status == was => Ok(()),
+            RelationshipStatus::Active => tx.interrupt(&id, false),
+            RelationshipStatus::Paused => tx.interrupt(&id, true),
+            RelationshipStatus::Revoked => tx.revoke(&id, "its status was set to revoked"),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RelationshipSet {
+    pub(crate) relationship: StewardRelationship,
+    #[serde(default, skip_serializing_if = "super::text::is_default")]
+    restores: bool,
+}
+
+impl Event for RelationshipSet {
+    const BY: Roles = Roles::PRINCIPAL;
+
+    fn check(&self, state: &State, _: &Stamp) -> Result<(), Refusal> {
+        let new = &self.relationship;
+        let id = &new.relationship_id;
+        state.ensure_in_force()?;
+        ensure_no_secret(id.as_str(), new)?;
+        Authority::standing(new).map_err(|error| refusal!(Invalid, "{error}"))?;
+        ensure!(
+            new.standing_authority.delegation_depth <= MAX_DEPTH,
+            TooLarge,
+            "{id}: delegation_depth is at most {MAX_DEPTH}"
+        );
+        ensure!(
+            new.principal_id != new.steward_identity,
+            Invalid,
+            "{id}: the Principal and the Steward need different ids"
+        );
+        let Ok(policy) = state.policy() else { return state.ensure_unused(id.as_str()) };
+        let old = &policy.document;
+        ensure!(
+            old.relationship_id == *id && old.principal_id == new.principal_id,
+            IdTaken,
+            "this log belongs to {} and its Principal {}",
+            old.relationship_id,
+            old.principal_id
+        );
+        ensure!(
+            [&old.steward_identity, state.steward()?].contains(&&new.steward_identity),
+            Invalid,
+            "{id}: only a takeover appoints another Steward"
+        );
+        Ok(())
+    }
+
+    fn apply(self, state: &mut State, _: &Stamp) {
+        let root = self.relationship.relationship_id.clone().into();
+        state.set_limits(&root, &self.relationship.standing_authority.budget);
+        let head = state.head();
+        let meta = state.data.meta.get_mut();
+        meta.origin.get_or_insert(head);
+        meta.policy_revoked &= !self.restores;
+        meta.policy = Some(Policy::new(self.relationship));
+        state.stirred += 1;
+    }
+}
+
+/// The Principal appoints a Steward. The old one, its workers and their attempts are fenced off,
+/// and approvals that were not used are void. The reply is the new term.
+pub struct TakeOver {
+    /// The new Steward, or `None` for a new instance under the same name.
+    pub steward: Option<ParticipantId>,
+}
+
+impl Command for TakeOver {
+    type Reply = u32;
+
+    fn decide(&self, tx: &mut Tx) -> Result<u32, Refusal> {
+        let steward = self.steward.as_ref().unwrap_or(tx.steward()?).clone();
+        tx.emit(TakenOver { steward })?;
+        for order in tx.data.running.values().cloned().collect::<Vec<_>>() {
+            tx.stop_attempt(&order, Stop::TakenOver)?;
+        }
+        tx.void_approvals("a new Steward took over")?;
+        Ok(tx.term())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct TakenOver {
+    steward: ParticipantId,
+}
+
+impl Event for TakenOver {
+    const BY: Roles = Roles::PRINCIPAL;
+
+    fn check(&self, state: &State, _: &Stamp) -> Result<(), Refusal> {
+        let steward = &self.steward;
+        ensure!(!state.data.meta.revoked, Revoked, "the Principal revoked the relationship");
+        ensure!(
+            *steward != state.policy()?.document.principal_id
+                && !state.data.participants.contains_key(steward),
+            IdTaken,
+            "{steward} already has another role; the Steward needs a name of its own"
+        );
+        Ok(())
+    }
+
+    fn apply(self, state: &mut State, stamp: &Stamp) {
+        let text = format!("{} took over as the Steward", self.steward);
+        state.note("", NoteKind::PathChange, stamp, &text);
+        let meta = state.data.meta.get_mut();
+        meta.steward = Some(self.steward);
+        meta.term += 1;
+        meta.imported = false;
+        state.stirred += 1;
+    }
+}
+
+/// Marks a log as a copy, whose original may still be at work.
+pub(crate) struct MarkImported;
+
+impl Command for MarkImported {
+    type Reply = ();
+
+    fn decide(&self, tx: &mut Tx) -> Result<(), Refusal> {
+        tx.emit(Imported {}).map(drop)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Imported {}
+
+impl Event for Imported {
+    const BY: Roles = Roles::PRINCIPAL;
+
+    fn check(&self, _: &State, _: &Stamp) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    fn apply(self, state: &mut State, _: &Stamp) {
+        state.data.meta.get_mut().imported = true;
+    }
+}

@@ -1,0 +1,178 @@
+//! What the log says so far.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::approval::Approval;
+use super::budget::Account;
+use super::escalation::Escalation;
+use super::gate::Action;
+use super::goal::{Goal, Intent};
+use super::grant::Grant;
+use super::ids::{Fingerprint, WorkerId};
+use super::knowledge::Known;
+use super::note::Note;
+use super::registry::Card;
+use super::relationship::Meta;
+use super::retire::Retired;
+use super::table::{Index, Slot, Table, Undo};
+use super::work::{Claim, Order};
+use crate::artifacts::{
+    EscalationId, GoalId, GrantId, Id, IntentId, ParticipantCard, ParticipantId, ResourceCard,
+    ResourceId, Timestamp, WorkOrderId,
+};
+use crate::store::Head;
+
+/// The end of the log.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Tip {
+    pub(crate) revision: u64,
+    pub(crate) head: Head,
+    pub(crate) at: Timestamp,
+}
+
+impl Default for Tip {
+    fn default() -> Self {
+        Self { revision: 0, head: Head::EMPTY, at: Timestamp::EPOCH }
+    }
+}
+
+macro_rules! state {
+    ($($(#[$doc:meta])* $field:ident: $container:ty,)+) => {
+        /// A relationship as its records describe it: a fold of the log.
+        #[derive(Clone, Default)]
+        pub struct State {
+            pub(crate) data: Data,
+            /// Where the last [`commit`](State::commit) left the log.
+            pub(crate) committed: Tip,
+            pub(crate) retired: Retired,
+            /// The orders that changed since the driver last looked.
+            pub(crate) touched: Vec<WorkOrderId>,
+            /// Rises whenever an order may have become able to start.
+            pub(crate) stirred: u64,
+        }
+
+        /// The part of the state that a snapshot holds. A thing's `seq` is the revision of the
+        /// record that made it; keys of two of them read (owner, member).
+        #[derive(Clone, Default, Serialize, Deserialize)]
+        pub(crate) struct Data {
+            pub(crate) tip: Tip,
+            $($(#[$doc])* pub(crate) $field: $container,)+
+        }
+
+        /// A point to which changes can be undone.
+        #[derive(Default)]
+        pub(crate) struct Mark {
+            tip: Tip,
+            $($field: usize,)+
+        }
+
+        impl Data {
+            pub(crate) fn mark(&self) -> Mark {
+                Mark { tip: self.tip, $($field: self.$field.depth(),)+ }
+            }
+
+            pub(crate) fn undo_to(&mut self, mark: &Mark) {
+                self.tip = mark.tip;
+                $(self.$field.undo_to(mark.$field);)+
+            }
+
+            fn keep(&mut self) {
+                $(self.$field.keep();)+
+            }
+        }
+    };
+}
+
+state! {
+    meta: Slot<Meta>,
+    knowledge: Index<Id, Known>,
+    participants: Index<ParticipantId, Card<ParticipantCard>>,
+    resources: Index<ResourceId, Card<ResourceCard>>,
+    intents: Table<IntentId, Intent>,
+    goals: Table<GoalId, Goal>,
+    grants: Table<GrantId, Grant>,
+    orders: Table<WorkOrderId, Order>,
+    /// The nodes of the budget tree that state or have spent something.
+    accounts: Table<Id, Account>,
+    /// Every result that was reported, by order.
+    results: Index<(u64, u64), Claim>,
+    actions: Index<u64, Action>,
+    approvals: Index<u64, Approval>,
+    escalations: Table<EscalationId, Escalation>,
+    /// What the digest must not lose, by goal; the relationship's own are under 0.
+    notes: Index<(u64, u64), Note>,
+    /// When each worker with attempts last showed that it was alive.
+    workers: Index<WorkerId, Timestamp>,
+
+    /// The orders and grants of a goal.
+    members: Index<(u64, u64), Id>,
+    /// What ends with an order or a grant.
+    below: Index<(u64, u64), Id>,
+    /// The orders that wait for an order to finish or a grant to be approved.
+    dependents: Index<(u64, u64), WorkOrderId>,
+    /// What an order waits for the Principal to approve, answer or say the outcome of.
+    asks: Index<(u64, u64), Id>,
+    /// The approvals of an order that are pending, or approved and not used.
+    unspent: Index<(u64, u64), ()>,
+    /// The orders that could start, by lane.
+    ready: Index<(u64, u64), WorkOrderId>,
+    /// The first order of each lane.
+    heads: Index<u64, WorkOrderId>,
+    /// The orders that have an attempt.
+    running: Index<u64, WorkOrderId>,
+    /// The orders whose result is neither accepted nor rejected.
+    reported: Index<u64, WorkOrderId>,
+    /// The attempts that hold a slot.
+    active: Index<u64, ()>,
+    /// The attempts that want their slot back.
+    queued: Index<u64, WorkOrderId>,
+    /// Where active attempts can change things.
+    claims: Index<(Arc<str>, u64), WorkOrderId>,
+    /// When an order, goal or approval runs out of time.
+    timers: Index<(Timestamp, u64), Id>,
+    /// When a failed order may be tried again.
+    retries: Index<(Timestamp, u64), WorkOrderId>,
+    /// The permitted actions of an order that are not settled.
+    unsettled: Index<(u64, u64), ()>,
+    /// The actions whose outcome nobody knows.
+    unknown: Index<u64, ()>,
+    /// The latest action for the n-th time that an order made a request.
+    effects: Table<(Fingerprint, u32), u64>,
+    /// For a request made more than once: the attempt, and where its search of `effects` starts.
+    repeats: Table<Fingerprint, (u32, u32)>,
+    /// The latest approval for an exact request.
+    asked: Table<Fingerprint, u64>,
+}
+
+impl State {
+    /// The state of an empty log.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The revision of the last record that it reflects.
+    pub fn revision(&self) -> u64 {
+        self.data.tip.revision
+    }
+
+    /// The hash of that record.
+    pub fn head(&self) -> Head {
+        self.data.tip.head
+    }
+
+    /// Keeps what was decided since the last commit. Call it once the store has those records.
+    pub fn commit(&mut self) {
+        self.data.keep();
+        self.committed = self.data.tip;
+        self.touched.clear();
+    }
+
+    /// Undoes what was decided since the last commit, because the store did not take its records.
+    pub fn rollback(&mut self) {
+        self.data.undo_to(&Mark { tip: self.committed, ..Mark::default() });
+        self.touched.clear();
+        self.stirred += 1;
+    }
+}

@@ -1,0 +1,147 @@
+//! The handle of one attempt at one order.
+
+use std::sync::Arc;
+
+use super::gate::Gate;
+use super::line::Line;
+use super::permit::{ActError, Done};
+use crate::artifacts::{CriterionCheck, EscalationRequest, Id, WorkOrder, WorkOrderId};
+use crate::driver::bindings::Shared;
+use crate::driver::follow::Follower;
+use crate::driver::live::Live;
+use crate::engine::{Actor, AwaitOrder, Begin, Cancel, Escalate, GiveUp, Spent, Verify};
+use crate::{Assignment, Concluded, Error, Plan, Progress, Report, Request};
+
+/// All that a participant can see and do while it works on one order.
+///
+/// Clones are the same attempt. Once it is over, because it reported, was replaced or was
+/// cancelled, none of them can act or report.
+#[derive(Clone)]
+pub struct Attempt {
+    pub(crate) line: Arc<Line>,
+    assignment: Arc<Assignment>,
+}
+
+impl Attempt {
+    pub(crate) fn new(shared: Arc<Shared>, assignment: Assignment, live: Arc<Live>) -> Self {
+        Self { line: Line::new(shared, live), assignment: Arc::new(assignment) }
+    }
+
+    /// Starts an attempt that its caller runs, as soon as the order can start.
+    pub(super) async fn begin(shared: &Arc<Shared>, by: Actor, order: &str) -> Result<Self, Error> {
+        let (journal, order) = (&shared.journal, WorkOrderId::new(order)?);
+        let (mut follower, mut round_due) = (Follower::default(), true);
+        loop {
+            let changed = journal.inner.changed.listen();
+            if round_due {
+                shared.patrol().await?;
+            }
+            let (begin, shared) = (
+                Begin { order: order.clone(), worker: journal.inner.crew.worker.clone() },
+                shared.clone(),
+            );
+            let begun = journal.submit_then(by.clone(), begin, move |assignment, crew| {
+                assignment.map(|assignment| {
+                    let live = crew.register(&assignment, false);
+                    Self::new(shared, assignment, live)
+                })
+            });
+            match begun.await? {
+                Some(attempt) => return Ok(attempt),
+                None => round_due = follower.next(journal, changed).await?,
+            }
+        }
+    }
+
+    /// The order, the number of this attempt, and the results that the order depends on.
+    pub fn assignment(&self) -> &Assignment {
+        &self.assignment
+    }
+
+    /// The order.
+    pub fn order(&self) -> &WorkOrder {
+        &self.assignment.work_order
+    }
+
+    /// Has a managed resource's runner carry out a request, if the gate permits it. One that needs
+    /// approval waits for the Principal, and other work takes its slot meanwhile.
+    pub async fn act(&self, request: Request) -> Result<Done, ActError> {
+        self.gate().act(request).await
+    }
+
+    /// The gate alone, for tools that the participant runs itself.
+    pub fn gate(&self) -> Gate {
+        Gate(self.line.clone())
+    }
+
+    /// Records how the work is getting on.
+    pub async fn progress(&self, progress: impl Into<Progress>) -> Result<(), Error> {
+        self.line.submit(progress.into()).await
+    }
+
+    /// Records spending that is only known afterwards, such as `tokens`. It is recorded in full;
+    /// past a budget, further actions are denied and the digest shows the overrun.
+    pub async fn spend(&self, name: &str, amount: u64) -> Result<(), Error> {
+        let spent =
+            Spent { order: self.order().work_order_id.clone(), name: name.to_owned(), amount };
+        Ok(self.line.insist(Actor::Kernel, Arc::new(spent)).await?)
+    }
+
+    /// Issues orders, under grants derived from this one's, as far as its `delegation_depth` goes.
+    /// They end when this order does. A later attempt that issues the same ones finds them again.
+    pub async fn delegate(&self, plan: impl Into<Plan>) -> Result<(), Error> {
+        self.line.submit(plan.into()).await
+    }
+
+    /// Waits for an order that this one issued to end.
+    pub async fn wait(&self, order: impl AsRef<str>) -> Result<Concluded, Error> {
+        self.line.until(Arc::new(AwaitOrder(WorkOrderId::new(order)?))).await
+    }
+
+    /// Calls off an order that this one issued.
+    pub async fn cancel(&self, order: impl AsRef<str>, reason: &str) -> Result<(), Error> {
+        self.line
+            .submit(Cancel { order: WorkOrderId::new(order)?, reason: reason.to_owned() })
+            .await
+    }
+
+    /// Verifies the result of an order that this one issued.
+    pub async fn verify(
+        &self,
+        order: impl AsRef<str>,
+        checks: Vec<CriterionCheck>,
+    ) -> Result<(), Error> {
+        self.line.submit(Verify { result: Id::new(order)?, checks }).await
+    }
+
+    /// Puts a question to the Principal and waits for the answer.
+    pub async fn escalate(&self, escalation: EscalationRequest) -> Result<Arc<str>, Error> {
+        self.line.until(Arc::new(Escalate(escalation))).await
+    }
+
+    /// Whether this attempt is known to be over.
+    pub fn is_cancelled(&self) -> bool {
+        self.line.live.is_over()
+    }
+
+    /// Completes when this attempt is over, for whatever reason.
+    pub async fn cancelled(&self) {
+        let (live, mut follower) = (&self.line.live, Follower::default());
+        while !live.hosted && !live.is_over() {
+            // A store that is away cancels nothing, and the next wait looks again.
+            follower.next(&self.line.shared.journal, live.over()).await.ok();
+        }
+        live.over().await;
+    }
+
+    /// Ends an attempt that was [begun](crate::Steward::begin) by hand with its result. A
+    /// [`Participant`](crate::Participant) returns its report instead.
+    pub async fn report(self, report: Report) -> Result<(), Error> {
+        self.line.submit(report).await
+    }
+
+    /// Ends an attempt that was begun by hand as failed.
+    pub async fn fail(self, reason: &str) -> Result<(), Error> {
+        self.line.submit(GiveUp::Failed(reason.to_owned())).await
+    }
+}

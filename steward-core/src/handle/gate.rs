@@ -1,0 +1,190 @@
+//! The gate by itself, for frameworks that run their own tools.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::line::{Line, Waiter};
+use super::permit::{ActError, Done, Permit};
+use crate::artifacts::{Health, Id};
+use crate::engine::gate::resource_id;
+use crate::engine::{Ask, Probed, Ruling, State};
+use crate::sync::guarded;
+use crate::{Error, Request, Resolution, Runner};
+
+/// Judges an attempt's requests and records them, and leaves carrying them out to the caller.
+///
+/// ```
+/// # use steward_core::{ActError, Gate, Passage, Request};
+/// # async fn send() -> Result<serde_json::Value, ActError> { Ok(().into()) }
+/// # async fn tool_call(gate: Gate) -> Result<String, steward_core::Failure> {
+/// let request = Request::new("mail", "smtp").param("to", "team@example.com");
+/// let done = match gate.pass(request).await? {
+///     Passage::Permit(permit) => permit.settle(send().await).await?,
+///     Passage::AlreadyDone(done) => done,
+///     Passage::Denied(reason) => return Ok(format!("not allowed: {reason}")),
+///     Passage::Pending(id) => return Ok(format!("waiting for {id}")),
+/// };
+/// # Ok(done.evidence) }
+/// ```
+#[derive(Clone)]
+pub struct Gate(pub(super) Arc<Line>);
+
+/// The gate's answer to a request.
+#[derive(Debug)]
+#[must_use]
+pub enum Passage {
+    /// Go ahead, and then settle the permit.
+    Permit(Permit),
+    /// An earlier attempt did exactly this. Do not do it again.
+    AlreadyDone(Done),
+    /// The Principal has to decide this first. Only [`Gate::check`] answers so.
+    Pending(Id),
+    /// No, for a reason that names the grant and the rule.
+    Denied(String),
+}
+
+/// How a request is taken through the gate.
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Check,
+    Pass,
+    Act,
+}
+
+impl Gate {
+    /// Judges a request, and waits for the Principal if it needs approval.
+    ///
+    /// If the resource has a [`Runner`], that works out what the request really touches. If not,
+    /// the request is [taken at its word](Resolution::literal).
+    pub async fn pass(&self, request: Request) -> Result<Passage, Error> {
+        self.rule(request, None, Mode::Pass).await
+    }
+
+    /// The same without waiting for the Principal. Once the pending matter is decided, the same
+    /// request gets its answer.
+    pub async fn check(&self, request: Request) -> Result<Passage, Error> {
+        self.rule(request, None, Mode::Check).await
+    }
+
+    /// As [`pass`](Gate::pass), with `resolver` to say what the request really touches, for a tool
+    /// whose arguments reach several resources. It is asked again after every wait, and is never
+    /// asked to run anything.
+    pub async fn pass_with(
+        &self,
+        request: Request,
+        resolver: &dyn Runner,
+    ) -> Result<Passage, Error> {
+        self.rule(request, Some(resolver), Mode::Pass).await
+    }
+
+    /// Whether the attempt's grants could let any request with this action through, now or by
+    /// approval. Use it to leave out tools that can never be used.
+    pub async fn could_allow(&self, action: &str) -> Result<bool, Error> {
+        let (actor, action) = (self.0.live.actor.clone(), action.to_owned());
+        let ever = move |state: &State, _| {
+            let (order, _) = state.attempt(&actor)?;
+            let barred = state.only_delegates(order)
+                || (order.read_only && !crate::policy::only_reads(&action));
+            Ok(!barred && state.authority(order.grant.as_ref())?.authority.may_ever(&action))
+        };
+        self.0.shared.journal.view(false, ever).await?
+    }
+
+    pub(super) async fn act(&self, request: Request) -> Result<Done, ActError> {
+        let runner = request.resources.first().and_then(|path| self.0.shared.runner(path));
+        match (self.rule(request, runner.as_deref(), Mode::Act).await?, runner) {
+            (Passage::Permit(mut permit), Some(runner)) => {
+                permit.unlock();
+                let outcome = guarded(runner.run(&permit)).await;
+                permit.settle(outcome.unwrap_or_else(|panic| Err(ActError::Unknown(panic)))).await
+            }
+            (Passage::Permit(permit), None) => {
+                let id = permit.request().resources.first().map_or("", |path| resource_id(path));
+                let reason = format!("this host has no runner for {id}");
+                permit.settle(Err(ActError::Failed(reason))).await
+            }
+            (Passage::AlreadyDone(done), _) => Ok(done),
+            (Passage::Denied(reason), _) => Err(ActError::Denied(reason)),
+            (Passage::Pending(id), _) => Err(ActError::Denied(format!("{id} is not decided"))),
+        }
+    }
+
+    async fn rule(
+        &self,
+        request: Request,
+        resolver: Option<&dyn Runner>,
+        mode: Mode,
+    ) -> Result<Passage, Error> {
+        let (line, request) = (&self.0, Arc::new(request));
+        let attached = request
+            .resources
+            .first()
+            .filter(|_| resolver.is_none())
+            .and_then(|path| line.shared.runner(path));
+        let resolver = resolver.or(attached.as_deref());
+        let (_call, mut waiter) = (line.live.enter(), Waiter::new(line));
+        let (mut probed, mut awaited) = (false, None);
+        loop {
+            let turn = waiter.turn();
+            // A link can be moved while the Principal thinks, so each ruling resolves afresh.
+            let mut ask = Ask::new(
+                request.clone(),
+                resolve(&request, resolver, mode).await,
+                mode != Mode::Act,
+            );
+            (ask.probed, ask.awaited) = (std::mem::take(&mut probed), awaited.clone());
+            let passage = match line.submit(ask.clone()).await {
+                Ok(Ruling::Permitted(terms)) => {
+                    Passage::Permit(Permit::new(line.clone(), ask, terms))
+                }
+                Ok(Ruling::Replayed(id, output)) => Passage::AlreadyDone(Done {
+                    evidence: id.to_string(),
+                    output: Value::clone(&output),
+                }),
+                Ok(Ruling::Denied(reason)) => Passage::Denied(reason),
+                Err(Error::Refused(refusal)) => Passage::Denied(refusal.message),
+                Err(error @ Error::Store(_)) => return Err(error),
+                Ok(Ruling::Pending(id)) if mode == Mode::Check => Passage::Pending(id),
+                Ok(Ruling::Pending(id)) => {
+                    awaited = Some(id);
+                    waiter.wait(turn, true).await?;
+                    continue;
+                }
+                Ok(Ruling::Queued) => {
+                    waiter.wait(turn, false).await?;
+                    continue;
+                }
+                Ok(Ruling::Probe(card)) => {
+                    self.probe(card.resource_id.clone().into()).await?;
+                    probed = true;
+                    continue;
+                }
+            };
+            return Ok(waiter.done(passage));
+        }
+    }
+
+    async fn probe(&self, id: Id) -> Result<(), Error> {
+        let shared = &self.0.shared;
+        let Some(runner) = shared.runner(id.as_str()) else { return Ok(()) };
+        let health = shared.inquire(runner.probe()).await.unwrap_or(Health::Unknown);
+        shared.journal.submit(shared.journal.inner.crew.actor(), Probed { id, health }).await
+    }
+}
+
+async fn resolve(
+    request: &Request,
+    resolver: Option<&dyn Runner>,
+    mode: Mode,
+) -> Result<Resolution, String> {
+    let mut ids = request.resources.iter().map(|path| resource_id(path));
+    let first = ids.next();
+    if mode == Mode::Act && ids.any(|id| Some(id) != first) {
+        return Err("one action cannot span two managed resources".to_owned());
+    }
+    match resolver {
+        Some(runner) => guarded(runner.resolve(request)).await?,
+        None => Ok(Resolution::literal(request)),
+    }
+}

@@ -1,0 +1,18 @@
+//! The handles. Each stamps who is asking, and none leads to one with more power.
+
+mod attempt;
+mod gate;
+mod host;
+mod line;
+mod permit;
+mod principal;
+mod reader;
+mod steward;
+
+pub use attempt::Attempt;
+pub use gate::{Gate, Passage};
+pub use host::{Host, HostBuilder};
+pub use permit::{ActError, Done, Permit};
+pub use principal::{Interruptions, Principal};
+pub use reader::Reader;
+pub use steward::Steward;

@@ -1,0 +1,121 @@
+//! The handle that only looks (§15.2).
+
+use std::sync::Arc;
+
+use crate::artifacts::{
+    Artifact, GoalId, Id, Knowledge, ParticipantCard, ResourceCard, StewardRelationship,
+};
+use crate::driver::bindings::Shared;
+use crate::driver::follow::Follower;
+use crate::driver::journal::Journal;
+use crate::engine::State;
+use crate::engine::event::Entry;
+use crate::engine::ids::Serial;
+use crate::engine::work::ProgressReported;
+use crate::error::Error;
+use crate::{Concluded, Digest, Pending, Record, Trace};
+
+/// Reads a relationship. Each call sees every record that any process had made durable before it.
+///
+/// [`Principal`](crate::Principal) and [`Steward`](crate::Steward) have these methods too.
+#[derive(Clone)]
+pub struct Reader(pub(crate) Arc<Shared>);
+
+impl Reader {
+    pub(crate) fn journal(&self) -> &Journal {
+        &self.0.journal
+    }
+
+    /// The digest of every open goal or, with none open, of the last that was closed.
+    pub async fn digest(&self) -> Result<Digest, Error> {
+        self.journal().view(false, State::digest).await
+    }
+
+    /// The digest of one goal, however long ago it was closed.
+    pub async fn digest_of(&self, goal: impl AsRef<str>) -> Result<Digest, Error> {
+        let goal = GoalId::new(goal)?;
+        self.journal()
+            .view_of(&goal.clone().into(), move |state, now| state.digest_of(&goal, now))
+            .await
+    }
+
+    /// What waits for the Principal, oldest first.
+    pub async fn pending(&self) -> Result<Vec<Pending>, Error> {
+        self.journal().view(false, State::pending).await
+    }
+
+    /// The artifact with this id, as it stands now.
+    pub async fn show(&self, id: impl AsRef<str>) -> Result<Artifact, Error> {
+        let id = Id::new(id)?;
+        if let Some(revision) = Serial::Progress.revision(id.as_str())
+            && let Some(record) = self.journal().record(revision).await?
+            && let Some(reported) = Entry::read(&record)?.event::<ProgressReported>()
+        {
+            return Ok(Arc::unwrap_or_clone(reported.progress).into());
+        }
+        self.journal().view_of(&id.clone(), move |state, _| state.artifact(id.as_str())).await
+    }
+
+    /// The way back to the Principal's intent from an action, result, approval, escalation, order,
+    /// grant or goal.
+    pub async fn why(&self, id: impl AsRef<str>) -> Result<Trace, Error> {
+        let id = Id::new(id)?;
+        let (goal, finish) =
+            self.journal().view_of(&id.clone(), move |state, _| state.trace(id.as_str())).await?;
+        let id = goal.intent_id.clone().into();
+        let intent =
+            move |state: &State, _| Some(state.data.intents.get(&goal.intent_id)?.document.clone());
+        Ok(finish(self.journal().view_of(&id, intent).await?))
+    }
+
+    /// The relationship as it stands, or `None` if the Principal has not established it.
+    pub async fn relationship(&self) -> Result<Option<StewardRelationship>, Error> {
+        self.journal().view(false, |state, _| state.relationship()).await
+    }
+
+    /// The registered participants that are not revoked.
+    pub async fn participants(&self) -> Result<Vec<ParticipantCard>, Error> {
+        self.journal().view(false, |state, _| state.participants()).await
+    }
+
+    /// The registered resources that are not revoked.
+    pub async fn resources(&self) -> Result<Vec<ResourceCard>, Error> {
+        self.journal().view(false, |state, _| state.resources()).await
+    }
+
+    /// What is known about the Principal, each piece under its own kind (§8).
+    pub async fn knowledge(&self) -> Result<Vec<Arc<Knowledge>>, Error> {
+        self.journal().view(false, |state, _| state.knowledge()).await
+    }
+
+    /// Up to `limit` records that follow revision `after`.
+    pub async fn records(&self, after: u64, limit: usize) -> Result<Vec<Record>, Error> {
+        self.journal().sync().await?;
+        Ok(self.journal().inner.store.read(after, limit).await?)
+    }
+
+    /// Waits for an order to end. Some [`Host`](crate::Host), here or in another process, has to
+    /// be running meanwhile.
+    pub async fn wait(&self, order: impl AsRef<str>) -> Result<Concluded, Error> {
+        let id = Id::new(order)?;
+        let order = id.clone();
+        let ending =
+            move |state: &State, _| Some(state.concluded(state.data.orders.get(order.as_str())?));
+        self.watch(|| self.journal().view_of(&id, ending.clone())).await
+    }
+
+    /// Waits until `look` finds something, looking again whenever the log has grown.
+    pub(crate) async fn watch<T, Look>(&self, look: impl Fn() -> Look) -> Result<T, Error>
+    where
+        Look: Future<Output = Result<Option<T>, Error>>,
+    {
+        let mut follower = Follower::default();
+        loop {
+            let changed = self.journal().inner.changed.listen();
+            if let Some(found) = look().await? {
+                return Ok(found);
+            }
+            follower.next(self.journal(), changed).await?;
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! The port that does work orders.
+
+use async_trait::async_trait;
+
+use crate::artifacts::Health;
+use crate::{Attempt, Report};
+
+/// Why an attempt could not finish: any error at all, so that `?` works on whatever it calls.
+pub type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+/// Does one work order at a time, or several at once: an agent, a tool, a workflow or a person.
+///
+/// Any `async` closure from an [`Attempt`] to a `Result<Report, Failure>` is one.
+///
+/// # Contract
+///
+/// - It reaches managed resources only through the [`Attempt`], whose gate decides; nothing that
+///   it does or returns can widen its authority.
+/// - An error or a panic fails this attempt alone, and the relationship's work policy says what
+///   follows. A [`Report`] of failure is taken as its considered answer and is not retried.
+/// - [`work`](Participant::work) may be called again for the same order, after a crash or a
+///   failure. Effects that an earlier attempt completed are answered from the record, provided
+///   that it makes the same requests.
+/// - The future is dropped when the attempt is cancelled or runs out of time. Work that it has
+///   handed elsewhere should watch [`Attempt::cancelled`].
+/// - It does not block its thread for long, unless the host has a
+///   [`spawner`](crate::HostBuilder::spawner) that gives it one of its own.
+#[async_trait]
+pub trait Participant: Send + Sync + 'static {
+    /// Makes one attempt at the order in [`Attempt::assignment`].
+    async fn work(&self, attempt: Attempt) -> Result<Report, Failure>;
+
+    /// Finds out whether it could work now. It is asked before a high-risk order if its card is
+    /// stale. One that lives in the host's own process is available by being there.
+    async fn probe(&self) -> Health {
+        Health::Available
+    }
+}
+
+#[async_trait]
+impl<F, Work> Participant for F
+where
+    F: Fn(Attempt) -> Work + Send + Sync + 'static,
+    Work: Future<Output = Result<Report, Failure>> + Send,
+{
+    async fn work(&self, attempt: Attempt) -> Result<Report, Failure> {
+        self(attempt).await
+    }
+}

@@ -1,0 +1,161 @@
+//! The digest as text. Headings start in the first column, and nothing else does.
+
+use std::fmt::{Display, Formatter, Result};
+
+use super::digest::Digest;
+use super::plain::Plain;
+use super::work::{Acceptance, ResultSummary, Work};
+use crate::artifacts::Budget;
+use crate::engine::goal::ClosedGoal;
+use crate::engine::note::{Note, NoteKind};
+
+/// How many orders with nothing to tell are listed in one section, and how many references cited.
+const QUIET_ORDERS: usize = 20;
+const REFERENCES: usize = 5;
+
+impl Display for Digest {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        writeln!(f, "Status: {}", self.goal_status)?;
+        for goal in &self.goals {
+            writeln!(f, "  {}  {}  {}", goal.goal_contract_id, goal.status, Plain(&goal.goal))?;
+            if goal.intent_relayed {
+                writeln!(f, "    its intent {} was relayed by the Steward", goal.intent_id)?;
+            }
+            goal.closed.iter().try_for_each(|closed| closing(f, closed))?;
+        }
+        section(f, "Decisions needed", &self.decisions_needed, |f, it| {
+            let by = it.asked_by.as_ref().map(|by| format!("  (from {by})")).unwrap_or_default();
+            writeln!(f, "  {}  {}{by}", it.id, Plain(&it.summary))
+        })?;
+        section(f, "Material risks", &self.material_risks, |f, it| writeln!(f, "  {}", Plain(it)))?;
+        orders(f, "Completed", &self.completed)?;
+        orders(f, "In progress", &self.in_progress)?;
+        orders(f, "Blocked", &self.blocked)?;
+        orders(f, "Incomplete", &self.incomplete)?;
+        section(f, "Notes", &self.notes, |f, it| note(f, "  ", it))?;
+        section(f, "Spending", &self.spending.iter().collect::<Vec<_>>(), |f, (name, it)| {
+            let limit = it.limit.map(|limit| format!(" of {limit}")).unwrap_or_default();
+            writeln!(f, "  {}: {}{limit}", Plain(name), it.spent)
+        })?;
+        section(f, "Recently closed", &self.recently_closed, |f, it| {
+            writeln!(f, "  {}  {}", it.goal_contract_id, it.status)?;
+            closing(f, it)
+        })?;
+        write!(f, "\nNext checkpoint: {}", self.next_checkpoint)
+    }
+}
+
+fn section<T>(
+    f: &mut Formatter<'_>,
+    title: &str,
+    items: &[T],
+    mut item: impl FnMut(&mut Formatter<'_>, &T) -> Result,
+) -> Result {
+    if !items.is_empty() {
+        writeln!(f, "\n{title}")?;
+    }
+    items.iter().try_for_each(|it| item(f, it))
+}
+
+fn closing(f: &mut Formatter<'_>, closed: &ClosedGoal) -> Result {
+    if !closed.answer.is_empty() {
+        writeln!(f, "    the Steward's answer: {}", Plain(&closed.answer))?;
+    }
+    closed.follow_ups.iter().try_for_each(|it| writeln!(f, "    follow-up: {}", Plain(it)))
+}
+
+fn orders(f: &mut Formatter<'_>, title: &str, all: &[Work]) -> Result {
+    let silent = |it: &ResultSummary| {
+        it.claims.is_empty()
+            && it.uncertainties.is_empty()
+            && it.unresolved_dissent.is_empty()
+            && it.verifications.is_empty()
+    };
+    let mut quiet = 0;
+    section(f, title, all, |f, work| {
+        let is_quiet = work.notes.is_empty()
+            && work.results.iter().all(silent)
+            && (work.attempts == 0 || !work.results.is_empty());
+        quiet += usize::from(is_quiet);
+        if is_quiet && quiet > QUIET_ORDERS { Ok(()) } else { order(f, work) }
+    })?;
+    match quiet.checked_sub(QUIET_ORDERS) {
+        Some(more @ 1..) => writeln!(f, "  and {more} more, with no claim, doubt or note"),
+        _ => Ok(()),
+    }
+}
+
+fn order(f: &mut Formatter<'_>, work: &Work) -> Result {
+    writeln!(
+        f,
+        "  {}  {}  {}  {}",
+        work.work_order_id,
+        work.status,
+        work.assigned_to,
+        Plain(&work.task)
+    )?;
+    work.reason.iter().try_for_each(|it| writeln!(f, "    {}", Plain(it)))?;
+    work.progress.iter().try_for_each(|it| writeln!(f, "    progress: {}", Plain(it)))?;
+    work.results.iter().try_for_each(|it| result(f, it, work.verifies.is_some()))?;
+    work.notes.iter().try_for_each(|it| note(f, "    ", it))?;
+    if work.spent.is_empty() {
+        Ok(())
+    } else {
+        writeln!(f, "    spent: {}", Plain(amounts(&work.spent)))
+    }
+}
+
+fn result(f: &mut Formatter<'_>, it: &ResultSummary, of_verifier: bool) -> Result {
+    let acceptance = match it.acceptance {
+        Acceptance::Verified => "verified",
+        Acceptance::Unverified if of_verifier => "a verification",
+        Acceptance::Unverified => "unverified",
+        Acceptance::AwaitingVerification => "awaiting verification",
+        Acceptance::NotAccepted => "not accepted",
+    };
+    writeln!(f, "    {} by {}, {acceptance}", it.result_id, it.producer)?;
+    for (label, texts) in [
+        ("claims", &it.claims),
+        ("made", &it.artifacts),
+        ("uncertain", &it.uncertainties),
+        ("dissents", &it.unresolved_dissent),
+    ] {
+        texts.iter().try_for_each(|text| writeln!(f, "      {label}: {}", Plain(text)))?;
+    }
+    match it.evidence_refs.split_at_checked(REFERENCES) {
+        _ if it.evidence_refs.is_empty() => writeln!(f, "      evidence: none")?,
+        Some((first, rest @ [_, ..])) => {
+            writeln!(f, "      evidence: {} and {} more", first.join(", "), rest.len())?
+        }
+        _ => writeln!(f, "      evidence: {}", it.evidence_refs.join(", "))?,
+    }
+    for verification in &it.verifications {
+        for check in &verification.checks {
+            let note =
+                check.note.as_ref().map(|note| format!(" ({})", Plain(note))).unwrap_or_default();
+            writeln!(
+                f,
+                "      {} finds {}: {}{note}",
+                verification.verifier,
+                check.finding,
+                Plain(&check.criterion)
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn note(f: &mut Formatter<'_>, indent: &str, note: &Note) -> Result {
+    let label = match note.kind {
+        NoteKind::Denial => "denied",
+        NoteKind::FailedCheck => "failed check",
+        NoteKind::PathChange => "path changed",
+        NoteKind::Intervention => "the Principal",
+        NoteKind::Overrun => "overrun",
+    };
+    writeln!(f, "{indent}{label}: {}", Plain(&note.text))
+}
+
+fn amounts(budget: &Budget) -> String {
+    budget.iter().map(|(name, amount)| format!("{name} {amount}")).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,170 @@
+//! A relationship with one goal, a shop that counts what it is asked to do, and short ways to fill it.
+
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+use steward_core::artifacts::{
+    GoalContract, IntentRecord, ParticipantCard, ResourceCard, StewardRelationship, WorkOrder,
+};
+use steward_core::{
+    ActError, Attempt, Digest, Failure, Host, HostBuilder, MemoryStore, Participant, Permit, Plan,
+    Principal, Report, Request, Runner, Steward, Work, async_trait,
+};
+
+pub use futures::executor::block_on;
+
+/// A runner that remembers each request that it carried out.
+#[derive(Clone, Default)]
+pub struct Ledger(Arc<Mutex<Vec<String>>>);
+
+impl Ledger {
+    pub fn entries(&self) -> Vec<String> {
+        self.0.lock().unwrap().clone()
+    }
+
+    pub fn add(&self, entry: impl Into<String>) {
+        self.0.lock().unwrap().push(entry.into());
+    }
+}
+
+#[async_trait]
+impl Runner for Ledger {
+    async fn run(&self, permit: &Permit) -> Result<Value, ActError> {
+        let request = permit.request();
+        self.add(format!("{} {}", request.action, request.resources.join(" ")));
+        Ok(json!({"entry": self.entries().len()}))
+    }
+}
+
+pub fn relationship() -> StewardRelationship {
+    let mut it = StewardRelationship::new("rel", "owner", "steward").unwrap();
+    it.work_policy.retry_backoff = std::time::Duration::ZERO.into();
+    it.allow(["read", "list", "write"]).confirm(["purchase", "delete"])
+}
+
+pub fn goal(id: &str) -> GoalContract {
+    GoalContract::new(id, "intent", "Get it done.").unwrap()
+}
+
+pub fn order(id: &str, who: &str) -> WorkOrder {
+    WorkOrder::new(id, "goal", format!("Do {id}."))
+        .unwrap()
+        .criterion("it is done")
+        .assign(who)
+        .unwrap()
+}
+
+pub fn card(id: &str) -> ParticipantCard {
+    ParticipantCard::new(id).unwrap()
+}
+
+pub fn work<'a>(digest: &'a Digest, id: &str) -> &'a Work {
+    digest
+        .work()
+        .find(|work| work.work_order_id == *id)
+        .unwrap_or_else(|| panic!("no {id} in {digest}"))
+}
+
+/// Makes each request in turn, and claims what came of it, citing those that were done.
+pub fn acting(requests: Vec<Request>) -> impl Participant {
+    move |attempt: Attempt| {
+        let requests = requests.clone();
+        async move {
+            let mut report = Report::completed();
+            for request in requests {
+                report = match attempt.act(request).await {
+                    Ok(done) => report.claim("done").evidence(done.evidence),
+                    Err(error) => report.claim(error.to_string()),
+                };
+            }
+            Ok::<_, Failure>(report)
+        }
+    }
+}
+
+pub fn buy(item: &str) -> Request {
+    Request::new("purchase", format!("shop/{item}")).param("amount", 10)
+}
+
+pub struct World {
+    pub store: MemoryStore,
+    pub host: Host,
+    pub principal: Principal,
+    pub steward: Steward,
+    pub ledger: Ledger,
+}
+
+impl World {
+    pub async fn new() -> Self {
+        Self::under(relationship()).await
+    }
+
+    pub async fn under(relationship: StewardRelationship) -> Self {
+        Self::built(relationship, |builder| builder).await
+    }
+
+    pub async fn built(
+        relationship: StewardRelationship,
+        build: impl FnOnce(HostBuilder) -> HostBuilder,
+    ) -> Self {
+        let world = Self::on(MemoryStore::new(), Ledger::default(), build).await;
+        world.principal.establish(relationship).await.unwrap();
+        for id in ["repo", "shop"] {
+            world.principal.register(ResourceCard::new(id, "ledger").unwrap()).await.unwrap();
+        }
+        let intent = IntentRecord::new("intent", "Please get it done.").unwrap();
+        world.principal.submit(Plan::new().intent(intent).goal(goal("goal"))).await.unwrap();
+        world
+    }
+
+    pub async fn on(
+        store: MemoryStore,
+        ledger: Ledger,
+        build: impl FnOnce(HostBuilder) -> HostBuilder,
+    ) -> Self {
+        let host = build(Host::builder(store.clone())).open().await.unwrap();
+        for id in ["repo", "shop"] {
+            host.attach_runner(id.parse().unwrap(), ledger.clone());
+        }
+        Self { store, principal: host.principal(), steward: host.steward(), host, ledger }
+    }
+
+    /// Another process on the same store.
+    pub async fn beside(&self) -> Self {
+        Self::on(self.store.clone(), self.ledger.clone(), |builder| builder).await
+    }
+
+    /// The same store after this process was killed.
+    pub async fn restarted(self) -> Self {
+        let (store, ledger) = (self.store.clone(), self.ledger.clone());
+        drop(self);
+        Self::on(store, ledger, |builder| builder).await
+    }
+
+    pub async fn hire(&self, id: &str, participant: impl Participant) {
+        self.host.add_participant(card(id), participant).await.unwrap();
+    }
+
+    pub async fn submit(&self, plan: impl Into<Plan>) {
+        self.steward.submit(plan).await.unwrap();
+    }
+
+    /// Runs until idle, and checks that the log so far obeys the engine's rules.
+    pub async fn run(&self) -> Digest {
+        let digest = self.host.run().await.unwrap();
+        steward_core::verify(&self.store, None).await.unwrap();
+        digest
+    }
+
+    /// The id of the one thing that waits for the Principal.
+    pub async fn only_pending(&self) -> String {
+        let pending = self.principal.pending().await.unwrap();
+        assert_eq!(pending.len(), 1, "{pending:?}");
+        pending[0].id.to_string()
+    }
+
+    pub async fn log(&self) -> String {
+        let records = self.principal.records(0, usize::MAX).await.unwrap();
+        records.iter().map(|record| format!("{}\n", record.as_str())).collect()
+    }
+}
