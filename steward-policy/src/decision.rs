@@ -10,7 +10,7 @@ use crate::path::PathError;
 use crate::rule::{Rule, Source};
 use crate::rule_set::Gate;
 use crate::text::{FEW, list};
-use crate::word::{equal, first, load};
+use crate::word::{first, load, within};
 
 /// What may be done with a request, ordered `Deny < Confirm < Allow`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -62,7 +62,7 @@ pub(crate) enum Cause<'a> {
 #[inline]
 pub(crate) fn family(action: &[u8]) -> u64 {
     let word = load(action, 0);
-    first(word, (equal(word, b'.').trailing_zeros() as usize / 8).min(7))
+    first(word, (within(word, b'.', b'.').trailing_zeros() as usize / 8).min(7))
 }
 
 impl<'a> Decision<'a> {

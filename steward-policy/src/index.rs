@@ -21,6 +21,8 @@ use crate::word::{first, hash, load, mix, segments};
 const CROWDED: usize = 2;
 /// How many keys one pattern may take, which keeps the index linear in the size of the document.
 const SPREAD: usize = 8;
+/// How many parameters may serve as keys, since every lookup reads them all.
+const MAX_PARAMS: usize = 4;
 /// The most bytes of a segment's start or end that go into a key.
 const EDGE: usize = 7;
 /// The bytes from the middle of a segment that go into a key.
@@ -87,16 +89,18 @@ impl Index {
                 .take(1)
                 .any(|name| offer(Filing::Actions, hash(ACTION, name.as_bytes()))))
             || rule.conditions.iter().any(|condition| {
+                let has_room =
+                    self.params.len() < MAX_PARAMS || self.params.contains(&condition.param);
                 let globs = condition.texts().map(|texts| texts.globs(Mode::Loose));
-                globs.filter(|globs| globs.wild() == 0 && fits(globs.iter().len())).is_some_and(
-                    |globs| {
+                globs
+                    .filter(|globs| has_room && globs.wild() == 0 && fits(globs.iter().len()))
+                    .is_some_and(|globs| {
                         let key = |text: &str| hash(param_key(&condition.param), text.as_bytes());
                         globs
                             .iter()
                             .take(1)
                             .any(|text| offer(Filing::Param(&condition.param, globs), key(text)))
-                    },
-                )
+                    })
             });
         match best.map(|(_, filing)| filing) {
             None => self.push(slot),
@@ -113,8 +117,8 @@ impl Index {
                 names.for_each(|name| self.table.insert(hash(ACTION, name.as_bytes()), slot));
             }
             Some(Filing::Param(name, globs)) => {
-                if let Err(at) = self.params.binary_search_by(|known| (**known).cmp(name)) {
-                    self.params.insert(at, name.into());
+                if !self.params.iter().any(|known| **known == *name) {
+                    self.params.push(name.into());
                 }
                 // The bare name is the key for values that are not one text.
                 self.table.insert(mix(param_key(name), 0), slot);
@@ -135,7 +139,7 @@ impl Index {
     ) -> bool {
         self.unfiled.iter().any(|slot| visit(*slot, work))
             || (!self.table.is_empty()
-                && work.afford(request.path.folded.len() + 8 * self.params.len())
+                && work.afford(request.path.folded.len())
                 && self.any_filed(request, |slot| visit(slot, work)))
     }
 

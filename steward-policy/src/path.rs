@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::text::nfc;
-use crate::word::{HIGHS, ONES, equal, load, within};
+use crate::word::{HIGHS, ONES, load, within};
 
 /// The longest resource, in bytes.
 pub(crate) const MAX_PATH: usize = 8192;
@@ -63,8 +63,11 @@ pub(crate) fn glance(path: &[u8]) -> Option<bool> {
     };
     loop {
         let word = if rest.len() > 8 { load(rest, 0) } else { last };
-        let slash_after_dot_or_slash = within(word, b'.', b'/') << 8 & equal(word, b'/');
-        odd |= word | !within(word, b' ', b'~') | equal(word, b'\\') | slash_after_dot_or_slash;
+        let slash_after_dot_or_slash = within(word, b'.', b'/') << 8 & within(word, b'/', b'/');
+        odd |= word
+            | !within(word, b' ', b'~')
+            | within(word, b'\\', b'\\')
+            | slash_after_dot_or_slash;
         capitals |= within(word, b'A', b'Z');
         if rest.len() <= 8 {
             return (odd & HIGHS == 0).then_some(capitals != 0);

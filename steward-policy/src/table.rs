@@ -1,5 +1,7 @@
 //! A hash table from keys to patterns, built so that a miss costs a few instructions.
 
+use std::hash::{BuildHasher, RandomState};
+
 /// A pattern, by the positions of its rule and of itself in that rule.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Slot {
@@ -26,6 +28,8 @@ struct Bucket {
 pub(crate) struct Table {
     buckets: Vec<Bucket>,
     entries: Vec<Entry>,
+    /// Random, so that no document can be written to fill one bucket. It has no effect on results.
+    salt: u32,
 }
 
 impl Table {
@@ -45,10 +49,11 @@ impl Table {
         if self.entries.len() * 2 > self.buckets.len() {
             self.buckets =
                 vec![Bucket { first: u32::MAX, hints: 0 }; (self.entries.len() * 8).max(32)];
+            self.salt = RandomState::new().hash_one(0) as u32 | 1;
             unlinked = 0;
         }
         for (at, entry) in self.entries.iter_mut().enumerate().skip(unlinked) {
-            let (bucket, hint) = place(entry.key, &self.buckets);
+            let (bucket, hint) = place(entry.key.wrapping_mul(self.salt), &self.buckets);
             entry.next = std::mem::replace(&mut self.buckets[bucket].first, at as u32);
             self.buckets[bucket].hints |= hint;
         }
@@ -58,7 +63,7 @@ impl Table {
     #[inline(always)]
     fn under(&self, key: u64) -> Option<Under<'_>> {
         let key = (key >> 32) as u32;
-        let (bucket, hint) = place(key, &self.buckets);
+        let (bucket, hint) = place(key.wrapping_mul(self.salt), &self.buckets);
         let bucket = self.buckets.get(bucket).filter(|bucket| bucket.hints & hint != 0)?;
         Some(Under { entries: &self.entries, at: bucket.first, key })
     }

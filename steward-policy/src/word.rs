@@ -27,11 +27,10 @@ pub(crate) fn first(word: u64, count: usize) -> u64 {
     word & ((1 << (8 * count)) - 1)
 }
 
-/// The high bit of each byte that equals `byte`.
+/// The high bit of the first byte that is zero, and perhaps of later bytes.
 #[inline(always)]
-pub(crate) fn equal(word: u64, byte: u8) -> u64 {
-    let differs = word ^ (ONES * u64::from(byte));
-    !(((differs & !HIGHS) + !HIGHS) | differs) & HIGHS
+fn first_zero(word: u64) -> u64 {
+    word.wrapping_sub(ONES) & !word & HIGHS
 }
 
 /// The high bit of each byte in `low..=high`. Only meaningful for a word of ASCII.
@@ -96,7 +95,7 @@ impl Iterator for Segments<'_> {
         loop {
             let word = load(self.path, self.at);
             // A path holds no zero byte, so a zero is its end.
-            let stops = equal(word, b'/') | equal(word, 0);
+            let stops = first_zero(word ^ (ONES * u64::from(b'/'))) | first_zero(word);
             if stops != 0 {
                 let count = stops.trailing_zeros() as usize / 8;
                 self.at += count + 1;

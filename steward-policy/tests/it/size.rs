@@ -1,11 +1,16 @@
 //! Large and hostile input: what is realistic gets an answer, and the rest is refused.
 
+use proptest::collection::vec;
+use proptest::prelude::Strategy;
+use proptest::sample::select;
 use serde_json::{Value, json};
+use steward_artifacts::{Condition, Effect, Rule};
 use steward_policy::Relation::{Equal, Narrower};
 use steward_policy::Verdict::{Allow, Deny};
-use steward_policy::{Authority, Params};
+use steward_policy::{Authority, Params, strategy};
 
 use crate::compare::relation;
+use crate::laws::{compile, with_rules};
 use crate::support::*;
 
 /// 200 rules, 30 of them forbids with wildcards.
@@ -33,6 +38,40 @@ fn realistic_grants_always_compare() {
     other.push(json!({"forbid": "write", "resources": "*test*/*.rs"}));
     assert_eq!(relation(&rules(json!(other)), &rules(json!(all))), Narrower);
     assert!(rules(json!(all)).derive(&grant(json!({"rules": other}))).is_ok());
+}
+
+/// Rules from so few words overlap far more than real ones do, and no one rule covers another.
+#[test]
+fn two_hundred_overlapping_rules_always_compare() {
+    let word = || {
+        select(
+            &["src", "docs", "api", "web", "lib", "*", "**", "*.rs", "*.md", "test*", "*-old*"][..],
+        )
+    };
+    let give = (strategy::rule(), vec(word(), 2..5), 0..8).prop_map(|(rule, path, kind)| {
+        let effect = if kind == 0 { Effect::Confirm } else { Effect::Allow };
+        Rule { effect, resources: Some(vec![format!("repo/{}", path.join("/"))]), ..rule }
+    });
+    let forbid =
+        (strategy::rule(), word(), "(\\*\\.[a-e]{3}|\\*[a-e]{4}\\*|[a-e]{2}\\*[a-e]\\*[a-e])")
+            .prop_map(|(rule, folder, name)| Rule {
+                effect: Effect::Forbid,
+                resources: Some(vec![format!("{folder}/{name}")]),
+                ..rule
+            });
+    for_all(6, (vec(give, 170), vec(forbid, 30)), |(gives, forbids)| {
+        let all = [gives, forbids].concat();
+        // The same rules, each cut in two along a parameter that the other grant does not read.
+        let cut = |rule: &Rule| {
+            [true, false].map(|side| rule.clone().when("side", Condition::Bool(side)))
+        };
+        let whole = with_rules(cut(&Rule::allow(["*"])).into());
+        let halves = compile(&[with_rules(all.iter().flat_map(cut).collect())]);
+        assert_eq!(relation(&compile(&[with_rules(all.clone()), whole]), &halves), Equal);
+        let fewer = compile(&[with_rules(all[5..195].to_vec())]);
+        assert_ne!(relation(&compile(&[with_rules(all)]), &fewer), Equal);
+        Ok(())
+    });
 }
 
 /// Nine pigeons cannot have eight holes to themselves, which takes any such search very long to see.
