@@ -1,6 +1,10 @@
 //! Checks and stand-ins for authors of bindings.
 
+mod clock;
+mod scripted;
 mod store;
 mod store_rules;
 
+pub use clock::ManualClock;
+pub use scripted::Scripted;
 pub use store::{BrokenStore, check_store, records};
