@@ -2,6 +2,7 @@
 
 mod damage;
 mod files;
+mod fixture;
 mod processes;
 mod suite;
 

@@ -4,8 +4,10 @@
 mod outages;
 mod proxy;
 mod server;
+mod shop;
 mod store;
 mod tls;
+mod workers;
 
 use steward_core::{Record, Store};
 use steward_pg_store::PgStore;

@@ -1,0 +1,139 @@
+//! A store that was written in format 1. Every later release must open, replay and continue it, so
+//! once format 1 is released, a change that needs the fixture rewritten is a fault.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use futures::executor::block_on;
+use serde_json::{Value, json};
+use steward_core::artifacts::{GoalStatus, OrderStatus, Timestamp};
+use steward_core::{
+    ActError, Attempt, Clock, Failure, Host, Permit, Plan, Report, Request, Runner, async_trait,
+    verify,
+};
+
+use crate::{journal, mark, open};
+
+const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/format-1");
+
+/// Stands still, so that the fixture's approval never expires.
+struct Noon;
+
+#[async_trait]
+impl Clock for Noon {
+    fn now(&self) -> Timestamp {
+        "2027-01-01T12:00:00Z".parse().unwrap()
+    }
+
+    async fn sleep(&self, duration: Duration) {
+        futures_timer::Delay::new(duration).await;
+    }
+}
+
+struct Shop;
+
+#[async_trait]
+impl Runner for Shop {
+    async fn run(&self, permit: &Permit) -> Result<Value, ActError> {
+        Ok(json!({ "did": permit.request().action }))
+    }
+}
+
+/// Does each action that its task names.
+async fn clerk(attempt: Attempt) -> Result<Report, Failure> {
+    let mut report = Report::completed().claim("The stock is in order.").uncertain("Prices move.");
+    for action in attempt.order().task.split(' ') {
+        match attempt.act(Request::new(action, "shop/flour").param("amount", 20)).await {
+            Err(ActError::Denied(_)) => {}
+            done => report = report.evidence(done?.evidence),
+        }
+    }
+    Ok(report)
+}
+
+async fn host(dir: &Path) -> Host {
+    let host = Host::builder(open(dir).unwrap()).clock(Noon).open().await.unwrap();
+    host.attach_participant("clerk".parse().unwrap(), clerk);
+    host.attach_runner("shop".parse().unwrap(), Shop);
+    host
+}
+
+#[test]
+fn a_store_of_format_1_opens_replays_and_continues() {
+    let dir = tempfile::tempdir().unwrap();
+    fs::create_dir(dir.path().join("rel-1")).unwrap();
+    fs::copy(journal(FIXTURE), journal(&dir)).unwrap();
+    fs::copy(mark(FIXTURE), mark(&dir)).unwrap();
+    block_on(async {
+        let before = verify(&open(&dir).unwrap(), None).await.unwrap();
+        let host = host(dir.path()).await;
+        let principal = host.principal();
+        let closed = principal.digest_of("goal-count").await.unwrap();
+        assert_eq!(closed.goals[0].closed.as_ref().unwrap().answer, "Ten sacks.");
+        assert_eq!((closed.completed.len(), closed.completed[0].notes.len()), (1, 1));
+        assert_eq!(closed.incomplete[0].status, OrderStatus::Revoked);
+
+        let [purchase] = &principal.pending().await.unwrap()[..] else { panic!() };
+        principal.approve(&purchase.id).await.unwrap();
+        let digest = host.run().await.unwrap();
+        assert_eq!((digest.goal_status, digest.completed.len()), (GoalStatus::Completed, 2));
+        assert_eq!(digest.spending["cost"].spent, 20);
+        assert!(verify(&open(&dir).unwrap(), None).await.unwrap().records > before.records);
+    });
+    let sound = fs::read(journal(FIXTURE)).unwrap();
+    assert!(fs::read(journal(&dir)).unwrap().starts_with(&sound));
+}
+
+fn parse<T: serde::de::DeserializeOwned>(value: Value) -> T {
+    serde_json::from_value(value).unwrap()
+}
+
+fn plan(goal: &str, orders: &[(&str, &str, &[&str])]) -> Plan {
+    let intent = json!({ "intent_id": "intent-1", "principal_statement": "Mind the flour. 🥖" });
+    let contract = json!({ "goal_contract_id": goal, "intent_id": "intent-1", "goal": "Flour.",
+        "success_criteria": "There is flour.", "risk_level": "low" });
+    let plan = Plan::new().intent(parse(intent)).goal(parse(contract));
+    orders.iter().fold(plan, |plan, (id, task, dependencies)| {
+        let order = json!({ "work_order_id": id, "goal_contract_id": goal, "assigned_to": "clerk",
+            "task": task, "success_criteria": "It is done.", "dependencies": dependencies });
+        let grant = json!({ "authority_grant_id": format!("auth-{id}"),
+            "allowed_actions": ["read", "write", "purchase"], "resource_scope": "shop/flour" });
+        plan.order_under(parse(order), parse(grant))
+    })
+}
+
+#[test]
+#[ignore = "not a test: rewrites the fixture if REWRITE_FIXTURE is set"]
+fn rewrite() {
+    if std::env::var_os("REWRITE_FIXTURE").is_none() {
+        return;
+    }
+    let dir = tempfile::tempdir().unwrap();
+    block_on(async {
+        let host = host(dir.path()).await;
+        let (principal, steward) = (host.principal(), host.steward());
+        let relationship = json!({ "relationship_id": "rel-1", "principal_id": "owner",
+            "steward_identity": "steward", "standing_authority": {
+                "allowed_without_confirmation": ["read", "write"], "always_confirm": "purchase",
+                "budget": { "cost": 100 }, "charges": { "purchase": { "cost": "amount" } } } });
+        principal.establish(parse(relationship)).await?;
+        host.add_participant(parse(json!({ "participant_id": "clerk" })), clerk).await?;
+        host.add_resource(parse(json!({ "resource_id": "shop", "kind": "service" })), Shop).await?;
+
+        let orders = [("count", "read delete write", &[][..]), ("recount", "read", &[])];
+        steward.submit(plan("goal-count", &orders)).await?;
+        principal.revoke("recount", "Once is enough.").await?;
+        host.run().await?;
+        steward.close("goal-count", "Ten sacks.", &["Buy more."]).await?;
+
+        let orders = [("buy", "write purchase", &[][..]), ("check", "read", &["buy"])];
+        steward.submit(plan("goal-buy", &orders)).await?;
+        host.run().await?;
+        host.shutdown().await
+    })
+    .unwrap();
+    fs::create_dir_all(journal(FIXTURE).parent().unwrap()).unwrap();
+    fs::copy(journal(&dir), journal(FIXTURE)).unwrap();
+    fs::copy(mark(&dir), mark(FIXTURE)).unwrap();
+}
