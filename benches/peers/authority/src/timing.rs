@@ -35,7 +35,7 @@ impl Contender {
 /// Nanoseconds a question for each contender: the best of many short rounds, taken in turn, so that
 /// other work on the machine spoils some rounds of all and not all rounds of one.
 pub fn race(contenders: &[Contender]) -> Vec<f64> {
-    let round = Duration::from_micros(500);
+    let round = Duration::from_millis(1);
     let passes = contenders.iter().map(|contender| {
         round.div_duration_f64(contender.time(1).min(contender.time(1))).ceil() as u32
     });
@@ -45,6 +45,8 @@ pub fn race(contenders: &[Contender]) -> Vec<f64> {
     while rounds < 20 || start.elapsed() < Duration::from_secs(2) {
         for (at, contender) in contenders.iter().enumerate() {
             let asked = f64::from(passes[at]) * contender.answers.len() as f64;
+            // An untimed pass brings back into the caches what the others pushed out.
+            (contender.pass)();
             best[at] = best[at].min(contender.time(passes[at]).as_nanos() as f64 / asked);
         }
         rounds += 1;
