@@ -25,7 +25,7 @@ pub use engine::plan::Plan;
 pub use engine::work::{Assignment, Concluded, Progress, Report, Verification};
 pub use error::{Code, Error, Refusal, Remedy};
 pub use handle::{
-    ActError, Attempt, Done, Gate, Host, HostBuilder, Interruptions, Passage, Permit, Principal,
+    ActError, Acted, Attempt, Done, Gate, Host, HostBuilder, Interruptions, Passage, Permit, Principal,
     Reader, Steward,
 };
 pub use participant::{Failure, Participant};

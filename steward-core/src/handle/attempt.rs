@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::gate::Gate;
+use super::gate::{Acted, Gate};
 use super::line::Line;
 use super::permit::{ActError, Done};
 use crate::artifacts::{CriterionCheck, EscalationRequest, Id, WorkOrder, WorkOrderId};
 use crate::driver::bindings::Shared;
 use crate::driver::follow::Follower;
 use crate::driver::live::Live;
-use crate::engine::{Actor, AwaitOrder, Begin, Cancel, Escalate, GiveUp, Spent, Verify};
+use crate::engine::{Actor, AwaitOrder, Begin, Cancel, Escalate, GiveUp, Spent, State, Verify};
 use crate::{Assignment, Concluded, Error, Plan, Progress, Report, Request};
 
 /// All that a participant can see and do while it works on one order.
@@ -66,7 +66,20 @@ impl Attempt {
     /// Has a managed resource's runner carry out a request, if the gate permits it. One that needs
     /// approval waits for the Principal, and other work takes its slot meanwhile.
     pub async fn act(&self, request: Request) -> Result<Done, ActError> {
-        self.gate().act(request).await
+        match self.act_unless(request, std::future::pending()).await? {
+            Acted::Done(done) => Ok(done),
+            Acted::Pending(id) => Err(ActError::Denied(format!("{id} is not decided"))),
+        }
+    }
+
+    /// The same for a caller who cannot wait for ever: once `stop` completes, it waits no longer
+    /// for the Principal. Unlike dropping the call, that never cuts an action short.
+    pub async fn act_unless(
+        &self,
+        request: Request,
+        stop: impl Future<Output = ()>,
+    ) -> Result<Acted, ActError> {
+        self.gate().act(request, stop).await
     }
 
     /// The gate alone, for tools that the participant runs itself.
@@ -85,6 +98,14 @@ impl Attempt {
         let spent =
             Spent { order: self.order().work_order_id.clone(), name: name.to_owned(), amount };
         Ok(self.line.insist(Actor::Kernel, Arc::new(spent)).await?)
+    }
+
+    /// Refuses unless `amount` of `name` is left and no budget is overrun. It takes nothing: ask
+    /// before spending that cannot be refused afterwards, such as a call to a model.
+    pub async fn ensure_affordable(&self, name: &str, amount: u64) -> Result<(), Error> {
+        let (order, name) = (Id::from(self.order().work_order_id.clone()), name.to_owned());
+        let left = move |state: &State, _| state.ensure_affordable(&order, [(&*name, amount)]);
+        Ok(self.line.shared.journal.view(false, left).await??)
     }
 
     /// Issues orders, under grants derived from this one's, as far as its `delegation_depth` goes.

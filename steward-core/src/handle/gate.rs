@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
+use futures_util::future::pending;
 use serde_json::Value;
 
 use super::line::{Line, Waiter};
 use super::permit::{ActError, Done, Permit};
-use crate::artifacts::{Health, Id};
+use crate::artifacts::{AuthorityGrant, Health, Id};
 use crate::engine::gate::resource_id;
 use crate::engine::{Ask, Probed, Ruling, State};
-use crate::sync::guarded;
+use crate::policy::Authority;
+use crate::sync::{guarded, unless};
 use crate::{Error, Request, Resolution, Runner};
 
 /// Judges an attempt's requests and records them, and leaves carrying them out to the caller.
@@ -44,6 +46,16 @@ pub enum Passage {
     Denied(String),
 }
 
+/// What came of [`Attempt::act_unless`](crate::Attempt::act_unless).
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub enum Acted {
+    /// It happened.
+    Done(Done),
+    /// Nothing happened, and this still waits for the Principal. The same request takes it up again.
+    Pending(Id),
+}
+
 /// How a request is taken through the gate.
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
@@ -58,13 +70,13 @@ impl Gate {
     /// If the resource has a [`Runner`], that works out what the request really touches. If not,
     /// the request is [taken at its word](Resolution::literal).
     pub async fn pass(&self, request: Request) -> Result<Passage, Error> {
-        self.rule(request, None, Mode::Pass).await
+        self.rule(request, None, Mode::Pass, pending()).await
     }
 
     /// The same without waiting for the Principal. Once the pending matter is decided, the same
     /// request gets its answer.
     pub async fn check(&self, request: Request) -> Result<Passage, Error> {
-        self.rule(request, None, Mode::Check).await
+        self.rule(request, None, Mode::Check, pending()).await
     }
 
     /// As [`pass`](Gate::pass), with `resolver` to say what the request really touches, for a tool
@@ -75,25 +87,46 @@ impl Gate {
         request: Request,
         resolver: &dyn Runner,
     ) -> Result<Passage, Error> {
-        self.rule(request, Some(resolver), Mode::Pass).await
+        self.rule(request, Some(resolver), Mode::Pass, pending()).await
     }
 
     /// Whether the attempt's grants could let any request with this action through, now or by
     /// approval. Use it to leave out tools that can never be used.
     pub async fn could_allow(&self, action: &str) -> Result<bool, Error> {
+        self.could_allow_within(action, None).await
+    }
+
+    /// The same, for requests on or below one resource.
+    pub async fn could_allow_on(&self, action: &str, resource: &str) -> Result<bool, Error> {
+        let bound = AuthorityGrant::new("bound")?.allow(["*"]).scope([resource]);
+        let Ok(bound) = Authority::new(&bound) else { return Ok(false) };
+        self.could_allow_within(action, Some(bound)).await
+    }
+
+    async fn could_allow_within(
+        &self,
+        action: &str,
+        bound: Option<Authority>,
+    ) -> Result<bool, Error> {
         let (actor, action) = (self.0.live.actor.clone(), action.to_owned());
         let ever = move |state: &State, _| {
             let (order, _) = state.attempt(&actor)?;
             let barred = state.only_delegates(order)
                 || (order.read_only && !crate::policy::only_reads(&action));
-            Ok(!barred && state.authority(order.grant.as_ref())?.authority.may_ever(&action))
+            let held = &state.authority(order.grant.as_ref())?.authority;
+            let bounded = bound.as_ref().map(|bound| held.meet(bound));
+            Ok(!barred && bounded.as_ref().unwrap_or(held).may_ever(&action))
         };
         self.0.shared.journal.view(false, ever).await?
     }
 
-    pub(super) async fn act(&self, request: Request) -> Result<Done, ActError> {
+    pub(super) async fn act(
+        &self,
+        request: Request,
+        stop: impl Future<Output = ()>,
+    ) -> Result<Acted, ActError> {
         let runner = request.resources.first().and_then(|path| self.0.shared.runner(path));
-        match (self.rule(request, runner.as_deref(), Mode::Act).await?, runner) {
+        let done = match (self.rule(request, runner.as_deref(), Mode::Act, stop).await?, runner) {
             (Passage::Permit(mut permit), Some(runner)) => {
                 permit.unlock();
                 let outcome = guarded(runner.run(&permit)).await;
@@ -106,8 +139,9 @@ impl Gate {
             }
             (Passage::AlreadyDone(done), _) => Ok(done),
             (Passage::Denied(reason), _) => Err(ActError::Denied(reason)),
-            (Passage::Pending(id), _) => Err(ActError::Denied(format!("{id} is not decided"))),
-        }
+            (Passage::Pending(id), _) => return Ok(Acted::Pending(id)),
+        };
+        done.map(Acted::Done)
     }
 
     async fn rule(
@@ -115,8 +149,9 @@ impl Gate {
         request: Request,
         resolver: Option<&dyn Runner>,
         mode: Mode,
+        stop: impl Future<Output = ()>,
     ) -> Result<Passage, Error> {
-        let (line, request) = (&self.0, Arc::new(request));
+        let (line, request, mut stop) = (&self.0, Arc::new(request), std::pin::pin!(stop));
         let attached = request
             .resources
             .first()
@@ -147,8 +182,11 @@ impl Gate {
                 Err(error @ Error::Store(_)) => return Err(error),
                 Ok(Ruling::Pending(id)) if mode == Mode::Check => Passage::Pending(id),
                 Ok(Ruling::Pending(id)) => {
+                    match unless(&mut stop, waiter.wait(turn, true)).await {
+                        Some(waited) => waited?,
+                        None => return Ok(Passage::Pending(id)),
+                    }
                     awaited = Some(id);
-                    waiter.wait(turn, true).await?;
                     continue;
                 }
                 Ok(Ruling::Queued) => {

@@ -10,7 +10,7 @@ mod reader;
 mod steward;
 
 pub use attempt::Attempt;
-pub use gate::{Gate, Passage};
+pub use gate::{Acted, Gate, Passage};
 pub use host::{Host, HostBuilder};
 pub use permit::{ActError, Done, Permit};
 pub use principal::{Interruptions, Principal};
