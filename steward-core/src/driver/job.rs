@@ -14,6 +14,8 @@ pub(super) struct Needs {
     /// A view writes nothing, so no conflict would tell it that the state is behind.
     pub(super) fresh_state: bool,
     pub(super) history: bool,
+    /// It must be recorded even if the store is away just now.
+    pub(super) retry: bool,
 }
 
 pub(super) trait Job: Send {
@@ -25,7 +27,7 @@ pub(super) trait Job: Send {
     /// The last run is durable.
     fn finish(self: Box<Self>, crew: &Crew);
 
-    /// The store failed. A job that nobody waits for comes back, to be tried again.
+    /// The store failed. The caller is told, and a job that needs a retry comes back.
     fn fail(self: Box<Self>, error: &StoreError) -> Option<Box<dyn Job>>;
 }
 
@@ -60,8 +62,9 @@ where
     }
 
     fn fail(mut self: Box<Self>, error: &StoreError) -> Option<Box<dyn Job>> {
-        let Some(caller) = self.caller.take() else { return Some(self) };
-        caller.send(Err(error.clone().into())).ok();
-        None
+        if let Some(caller) = self.caller.take() {
+            caller.send(Err(error.clone().into())).ok();
+        }
+        if self.needs.retry { Some(self) } else { None }
     }
 }

@@ -10,6 +10,7 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 
 use super::crew::Crew;
+use super::doubt::Doubts;
 use super::job::{Job, Needs, Steps};
 use super::replica::Replica;
 use crate::artifacts::Timestamp;
@@ -97,8 +98,19 @@ impl Journal {
         command: C,
         then: impl FnOnce(C::Reply, &Crew) -> T + Send + 'static,
     ) -> Result<T, Error> {
-        let needs = Needs { fresh_state: false, history: C::READS_HISTORY };
+        let needs = Needs { fresh_state: false, history: C::READS_HISTORY, retry: false };
         self.call(needs, deciding(by, command), then).await
+    }
+
+    /// Like [`submit`](Self::submit), but if the store fails the command stays queued, and goes with
+    /// the next flush that succeeds.
+    pub(crate) async fn insist<C: Command>(
+        &self,
+        by: Actor,
+        command: C,
+    ) -> Result<C::Reply, Error> {
+        let needs = Needs { fresh_state: false, history: C::READS_HISTORY, retry: true };
+        self.call(needs, deciding(by, command), |reply, _| reply).await
     }
 
     /// Queues a command that nobody waits for. It goes with the next flush that succeeds.
@@ -113,7 +125,7 @@ impl Journal {
         read: impl Fn(&State, Timestamp) -> T + Send + 'static,
     ) -> Result<T, Error> {
         let run = move |state: &mut State, now, _: &mut Vec<Record>| Ok(read(state, now));
-        self.call(Needs { fresh_state: true, history }, run, |reply, _| reply).await
+        self.call(Needs { fresh_state: true, history, retry: false }, run, |reply, _| reply).await
     }
 
     /// Catches up with the store, and writes whatever is queued or due.
@@ -171,7 +183,7 @@ fn deciding<C: Command>(
 
 impl Inner {
     pub(super) fn post<C: Command>(&self, by: Actor, command: C) {
-        let needs = Needs { fresh_state: false, history: C::READS_HISTORY };
+        let needs = Needs { fresh_state: false, history: C::READS_HISTORY, retry: true };
         let (run, then) = (deciding(by, command), |_: C::Reply, _: &Crew| ());
         lock(&self.queue).push(Box::new(Steps { needs, run, then, reply: None, caller: None }));
     }
@@ -189,8 +201,9 @@ impl Inner {
     }
 
     fn now_after(&self, recorded: Timestamp) -> Timestamp {
-        let clock = self.clock.now();
+        // Read under the lock: a reading that another thread overtook would pass for a step back.
         let mut time = lock(&self.time);
+        let clock = self.clock.now();
         time.latest = clock.saturating_add(time.lead).max(time.latest).max(recorded);
         time.lead = time.latest.saturating_duration_since(clock);
         time.latest
@@ -199,11 +212,14 @@ impl Inner {
     async fn flush(self: Arc<Self>) {
         let mut replica = self.replica.lock().await;
         let mut jobs = take(&mut *lock(&self.queue));
-        match self.commit(&mut replica, &mut jobs).await {
+        // Taken with the jobs that they count, so that a panic loses both.
+        let mut doubts = take(&mut replica.doubts);
+        match self.commit(&mut replica, &mut jobs, &mut doubts).await {
             Ok(()) => jobs.into_iter().for_each(|job| job.finish(&self.crew)),
             Err(error) => {
                 let kept: Vec<_> = jobs.into_iter().filter_map(|job| job.fail(&error)).collect();
                 lock(&self.queue).splice(..0, kept);
+                replica.doubts = doubts;
             }
         }
         let touched = take(&mut replica.touched);
@@ -226,7 +242,8 @@ impl Inner {
     async fn commit(
         &self,
         replica: &mut Replica,
-        jobs: &mut [Box<dyn Job>],
+        jobs: &mut Vec<Box<dyn Job>>,
+        doubts: &mut Doubts,
     ) -> Result<(), StoreError> {
         let store = &*self.store;
         // Only a panic in the store leaves anything to undo here.
@@ -243,6 +260,7 @@ impl Inner {
         let mut records = Vec::new();
         loop {
             let state = &mut replica.state;
+            doubts.settle(store, state.revision(), jobs).await?;
             let (after, now) = (state.revision(), self.now_after(state.data.tip.at));
             jobs.iter_mut().for_each(|job| job.run(state, now, &mut records));
             let started = self.crew.upkeep(state, now, &mut records);
@@ -254,6 +272,7 @@ impl Inner {
             } else if let Err(error) = store.append(after, &records).await {
                 state.rollback();
                 if error != StoreError::Conflict {
+                    doubts.add(after, &records, jobs);
                     return Err(error);
                 }
                 if !replica.catch_up(store).await? {

@@ -3,6 +3,7 @@
 pub(crate) mod bindings;
 mod cache;
 pub(crate) mod crew;
+mod doubt;
 pub(crate) mod follow;
 mod job;
 pub(crate) mod journal;

@@ -1,6 +1,7 @@
 //! One process's copy of the state, kept up with the store.
 
 use super::cache::{self, SNAPSHOT, Segment, Snapshot};
+use super::doubt::Doubts;
 use crate::artifacts::WorkOrderId;
 use crate::engine::State;
 use crate::engine::retire::Remains;
@@ -20,6 +21,7 @@ pub(super) struct Replica {
     pub(super) state: State,
     /// The orders that committed records have changed.
     pub(super) touched: Vec<WorkOrderId>,
+    pub(super) doubts: Doubts,
     /// The revision and the weight of the last snapshot.
     saved: (u64, u64),
     /// The revision and the last closing at which a snapshot was last considered.

@@ -38,13 +38,10 @@ impl Line {
         by: Actor,
         command: Arc<C>,
     ) -> Result<(), Refusal> {
-        let journal = &self.shared.journal;
-        match journal.submit(by.clone(), command.clone()).await {
-            Ok(()) => {}
-            Err(Error::Refused(refusal)) => return Err(refusal),
-            Err(Error::Store(_)) => journal.post(by, command),
+        match self.shared.journal.insist(by, command).await {
+            Ok(()) | Err(Error::Store(_)) => Ok(()),
+            Err(Error::Refused(refusal)) => Err(refusal),
         }
-        Ok(())
     }
 
     /// Gives the command that `ask` makes until its wait is over.
