@@ -19,6 +19,7 @@ pub(crate) type Launch = (Assignment, Arc<Live>);
 
 pub(crate) struct Crew {
     pub(crate) worker: WorkerId,
+    capacity: Option<usize>,
     launches: mpsc::UnboundedSender<Launch>,
     roster: Mutex<Roster>,
 }
@@ -38,10 +39,10 @@ struct Roster {
 }
 
 impl Crew {
-    pub(crate) fn new() -> (Self, mpsc::UnboundedReceiver<Launch>) {
+    pub(crate) fn new(capacity: Option<usize>) -> (Self, mpsc::UnboundedReceiver<Launch>) {
         let (launches, launched) = mpsc::unbounded();
         let worker = WorkerId::new(RandomState::new().hash_one(std::process::id()));
-        (Self { worker, launches, roster: Mutex::default() }, launched)
+        (Self { worker, capacity, launches, roster: Mutex::default() }, launched)
     }
 
     pub(crate) fn term(&self) -> u32 {
@@ -105,8 +106,12 @@ impl Crew {
         if roster.dispatched == Some(state.stirred) && !retry_due {
             return Vec::new();
         }
-        let started =
-            state.decide(&by, &Dispatch { worker, hosts: roster.hosts.clone() }, now, records);
+        let started = state.decide(
+            &by,
+            &Dispatch { worker, hosts: roster.hosts.clone(), capacity: self.capacity },
+            now,
+            records,
+        );
         roster.dispatched = Some(state.stirred);
         started.unwrap_or_default()
     }

@@ -1,5 +1,6 @@
 //! The trusted program around a relationship.
 
+use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::{BoxFuture, Either, join_all, select};
@@ -35,6 +36,7 @@ pub struct HostBuilder {
     clock: Arc<dyn Clock>,
     spawner: Option<Box<Spawner>>,
     credentials: Option<Box<Credentials>>,
+    capacity: Option<usize>,
 }
 
 impl HostBuilder {
@@ -55,6 +57,13 @@ impl HostBuilder {
         self
     }
 
+    /// Starts no order while this many run here, which leaves the rest of the relationship's
+    /// `max_parallel` to other hosts. Without it, the first host takes every order that it can.
+    pub fn capacity(mut self, attempts: NonZeroUsize) -> Self {
+        self.capacity = Some(attempts.get());
+        self
+    }
+
     /// Resolves the credential references on resources' cards. A secret goes to the resource's
     /// runner alone, through [`Permit::credential`](crate::Permit::credential), and is struck from
     /// whatever that returns.
@@ -68,7 +77,7 @@ impl HostBuilder {
 
     /// Reads the store. This adds no record.
     pub async fn open(self) -> Result<Host, Error> {
-        let (crew, launched) = Crew::new();
+        let (crew, launched) = Crew::new(self.capacity);
         let shared = Shared {
             journal: Journal::open(self.store, self.clock, crew).await?,
             participants: Mutex::default(),
@@ -94,6 +103,7 @@ impl Host {
             clock: Arc::new(SystemClock),
             spawner: None,
             credentials: None,
+            capacity: None,
         }
     }
 

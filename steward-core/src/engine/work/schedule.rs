@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::attempt::Assignment;
-use super::order::{Order, Run};
+use super::order::{Order, Pace, Run};
 use super::pace::AttemptResumed;
 use crate::artifacts::{Id, OrderStatus, ParticipantId, Timestamp};
 use crate::engine::State;
@@ -19,6 +19,8 @@ pub struct Dispatch {
     pub worker: WorkerId,
     /// The participants that it can run.
     pub hosts: Arc<HashSet<ParticipantId>>,
+    /// It starts nothing while this many of its attempts hold a slot.
+    pub capacity: Option<usize>,
 }
 
 impl Command for Dispatch {
@@ -33,7 +35,12 @@ impl Command for Dispatch {
         }
         let (mut started, mut from) = (Vec::new(), 0);
         let hosted = |order: &Order| self.hosts.contains(&order.assignee);
-        while tx.has_free_slot() && !self.hosts.is_empty() {
+        let room = self.capacity.map_or(usize::MAX, |capacity| {
+            let runs = tx.data.running.values().filter_map(|id| tx.data.orders.get(id)?.run());
+            let own = runs.filter(|run| run.worker == self.worker && run.pace == Pace::Active);
+            capacity.saturating_sub(own.count())
+        });
+        while started.len() < room && tx.has_free_slot() && !self.hosts.is_empty() {
             let mut heads = tx.data.heads.range(from..);
             let next = heads.find(|(_, id)| tx.data.orders.get(*id).is_some_and(hosted));
             let Some((seq, id)) = next.map(|(seq, id)| (*seq, id.clone())) else { break };
