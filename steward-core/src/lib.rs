@@ -6,6 +6,7 @@ pub mod engine;
 mod error;
 mod handle;
 mod participant;
+pub mod project;
 mod runner;
 mod store;
 mod sync;
@@ -25,8 +26,8 @@ pub use engine::plan::Plan;
 pub use engine::work::{Assignment, Concluded, Progress, Report, Verification};
 pub use error::{Code, Error, Refusal, Remedy};
 pub use handle::{
-    ActError, Acted, Attempt, Done, Gate, Host, HostBuilder, Interruptions, Passage, Permit, Principal,
-    Reader, Steward,
+    ActError, Acted, Attempt, Done, Gate, Host, HostBuilder, Interruptions, Passage, Permit,
+    Principal, Reader, Steward,
 };
 pub use participant::{Failure, Participant};
 pub use runner::{InDoubt, Reconciled, Runner};

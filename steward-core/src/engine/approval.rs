@@ -11,10 +11,12 @@ use super::event::{Event, Stamp};
 use super::gate::Call;
 use super::grant::Standing;
 use super::ids::{Fingerprint, Serial};
+use super::project::{Change, PATIENCE, Proposal};
 use super::text::remark;
 use super::work::Verify;
 use crate::artifacts::{
-    AuthorityGrant, CriterionCheck, Finding, GoalId, Id, ParticipantId, Timestamp, WorkOrderId,
+    AuthorityGrant, CriterionCheck, Finding, GoalId, Id, ParticipantId, ResourceId, Timestamp,
+    WorkOrderId,
 };
 use crate::error::{Refusal, ensure, refusal};
 use crate::policy::Witness;
@@ -39,6 +41,20 @@ pub enum Subject {
         grant: Arc<AuthorityGrant>,
         /// A request that it would make possible.
         witness: Option<Witness>,
+    },
+    /// An initiative, which becomes a goal under its project's level.
+    Initiative {
+        /// The project.
+        project: ResourceId,
+        /// The exact text.
+        proposal: Arc<Proposal>,
+    },
+    /// Opening a project, or a change to one other than lowering its level.
+    Project {
+        /// The project.
+        project: ResourceId,
+        /// Exactly what would be set.
+        change: Arc<Change>,
     },
 }
 
@@ -68,6 +84,7 @@ impl Subject {
         match self {
             Self::Action { order, .. } => Some(order.as_str()),
             Self::Grant { goal, .. } => Some(goal.as_str()),
+            Self::Initiative { .. } | Self::Project { .. } => None,
         }
     }
 }
@@ -215,6 +232,11 @@ impl Command for Decide {
         let subject = tx.approval(id.as_str())?.1.subject.clone();
         tx.emit(ApprovalDecided { approval: id.clone(), approved: self.approve, reason })?;
         match &*subject {
+            Subject::Initiative { .. } if self.approve => tx.start_initiative(id),
+            Subject::Project { project, change } if self.approve => {
+                tx.set_project(project, change, false)
+            }
+            Subject::Initiative { .. } | Subject::Project { .. } => Ok(()),
             Subject::Grant { grant, .. } if !self.approve => {
                 tx.revoke(&grant.authority_grant_id.clone().into(), "the Principal rejected it")
             }
@@ -248,6 +270,12 @@ impl Event for ApprovalAsked {
                 let room = state.order(order)?.counts.asks < MAX_ASKS;
                 ensure!(room, TooLarge, "{order} already has {MAX_ASKS} questions open");
             }
+            Subject::Initiative { project, proposal } => {
+                state.ensure_may_propose(project, proposal, stamp)?;
+            }
+            Subject::Project { project, change } => {
+                state.ensure_may_request(project, change, stamp)?;
+            }
             Subject::Grant { grant, .. } => {
                 let known = state.grant(&grant.authority_grant_id)?;
                 let proposed = known.standing == Standing::Proposed && known.document() == &**grant;
@@ -263,12 +291,18 @@ impl Event for ApprovalAsked {
     }
 
     fn apply(self, state: &mut State, stamp: &Stamp) {
+        let mut expires_at = state.expiry_from(stamp.at);
+        if let Subject::Initiative { project, proposal } = &*self.subject {
+            // It permits no action by itself, and has to outlast a holiday.
+            expires_at = expires_at.max(stamp.at.saturating_add(PATIENCE));
+            state.file_initiative(project, proposal.clone(), stamp);
+        }
         let approval = Approval {
             key: self.key,
             subject: self.subject,
             reason: self.reason,
             asked_by: state.name_of(stamp.by),
-            expires_at: state.expiry_from(stamp.at),
+            expires_at,
             stage: Stage::Pending,
         };
         state.index_approval(stamp.seq, None, &approval);
@@ -307,9 +341,14 @@ impl Event for ApprovalDecided {
     fn apply(self, state: &mut State, stamp: &Stamp) {
         let Ok((seq, approval)) = state.approval(self.approval.as_str()) else { return };
         let (subject, expires_at) = (approval.subject.clone(), state.expiry_from(stamp.at));
+        if let (Subject::Initiative { project, .. }, false) = (&*subject, self.approved) {
+            let reason = self.reason.as_deref().unwrap_or_default();
+            state.reject_initiative(project, seq, reason, stamp.at);
+        }
         let stage = match &*subject {
             _ if !self.approved => Stage::Rejected(self.reason.unwrap_or_default().into()),
-            Subject::Action { .. } => Stage::Approved,
+            Subject::Action { .. } | Subject::Initiative { .. } => Stage::Approved,
+            Subject::Project { .. } => Stage::Used,
             Subject::Grant { grant, .. } => {
                 if let Some(grant) = state.data.grants.get_mut(&grant.authority_grant_id)
                     && grant.standing == Standing::Proposed

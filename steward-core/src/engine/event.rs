@@ -101,6 +101,16 @@ events! {
     "redirected" => steer::Redirected,
     "bypassed" => steer::Bypassed,
     "refused" => note::Refused,
+    "project_set" => super::project::ProjectSet,
+    "project_mode_set" => super::project::ModeSet,
+    "project_critical_set" => super::project::CriticalSet,
+    "cycle_started" => super::project::CycleStarted,
+    "check_permitted" => super::project::CheckPermitted,
+    "check_ended" => super::project::CheckEnded,
+    "cycle_ended" => super::project::CycleEnded,
+    "cycle_lost" => super::project::CycleLost,
+    "initiative_started" => super::project::InitiativeStarted,
+    "initiative_judged" => super::project::InitiativeJudged,
 }
 
 /// A record with its members read, apart from the event's own.

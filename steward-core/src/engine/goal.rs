@@ -8,6 +8,7 @@ use super::State;
 use super::actor::{Actor, Roles};
 use super::command::{Command, Tx};
 use super::event::{Event, Stamp};
+use super::project::Charter;
 use super::stopwatch::Stopwatch;
 use super::text::{all_masked, ensure_no_secret, masked};
 use super::work::Order;
@@ -41,6 +42,9 @@ pub(crate) struct Goal {
     /// The Principal's corrections, which every attempt under it is told.
     pub(crate) corrections: Vec<Arc<str>>,
     pub(crate) closed: Option<Arc<ClosedGoal>>,
+    /// The initiative that it was made of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) charter: Option<Box<Charter>>,
 }
 
 /// How a goal was closed.
@@ -127,7 +131,7 @@ impl State {
             self.orders_of(goal).filter(|order| order.parent.is_none() && order.verifies.is_none());
         let ends: Vec<_> = own.map(Order::status).collect();
         let any = |status| ends.contains(&status);
-        match () {
+        let status = match () {
             () if goal.revoked => GoalStatus::Revoked,
             () if ends.is_empty() => GoalStatus::Idle,
             () if ends.iter().all(|end| *end == OrderStatus::Completed) => GoalStatus::Completed,
@@ -135,7 +139,8 @@ impl State {
             () if any(OrderStatus::Failed) => GoalStatus::Failed,
             () if any(OrderStatus::Revoked) => GoalStatus::Revoked,
             () => GoalStatus::Cancelled,
-        }
+        };
+        Self::chartered(goal, status)
     }
 
     /// The ids of a goal's orders and grants, oldest first.
@@ -213,6 +218,7 @@ impl Event for GoalOpened {
             revoked: false,
             corrections: Vec::new(),
             closed: None,
+            charter: None,
         };
         state.data.goals.insert(id.clone(), goal);
         state.set_limits(&id.into(), &budget);
@@ -269,7 +275,7 @@ impl Event for GoalClosed {
             "{} has {open} unfinished orders; wait or cancel them",
             self.goal
         );
-        Ok(())
+        state.ensure_judged(state.open_goal(&self.goal)?)
     }
 
     fn apply(self, state: &mut State, stamp: &Stamp) {
@@ -283,6 +289,7 @@ impl Event for GoalClosed {
         }
         state.release(&self.goal.clone().into());
         state.forget_constraints(&self.goal);
+        state.conclude_initiative(&self.goal);
         let closed = Arc::new(ClosedGoal {
             goal_contract_id: self.goal.clone(),
             status,

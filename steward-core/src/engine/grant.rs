@@ -254,6 +254,7 @@ impl Event for GrantIssued {
             "{id} has delegation_depth {}, which must be below its issuer's {depth}",
             document.delegation_depth
         );
+        state.ensure_project_gives(&self.goal, document)?;
         let above = &state.authority(parent)?.authority;
         let authority = if self.beyond {
             ensure!(

@@ -124,6 +124,7 @@ impl State {
             (data.participants.contains_key(id), "a participant"),
             (data.resources.contains_key(id), "a resource"),
             (data.knowledge.contains_key(id), "a piece of knowledge"),
+            (self.project_request(id).is_some(), "a project that waits for the Principal"),
             (relationship.is_some_and(|it| it.relationship_id == id), "the relationship"),
             (self.retired.get(id).is_some(), "part of a closed goal"),
         ]
@@ -133,7 +134,7 @@ impl State {
 
     pub(crate) fn ensure_unused(&self, id: &str) -> Result<(), Refusal> {
         ensure!(
-            Serial::of(id).is_none() && id != STANDING_POLICY,
+            Serial::of(id).is_none() && id != STANDING_POLICY && !self.is_kept_for_projects(id),
             IdTaken,
             "{id} has the form of an id that the engine gives; choose another"
         );

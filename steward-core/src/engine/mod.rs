@@ -35,6 +35,7 @@ pub(crate) mod ids;
 mod knowledge;
 pub(crate) mod note;
 pub(crate) mod plan;
+pub(crate) mod project;
 mod registry;
 pub(crate) mod relationship;
 pub(crate) mod retire;

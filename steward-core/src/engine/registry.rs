@@ -137,6 +137,7 @@ impl Event for ResourceRegistered {
         let id = &self.card.resource_id;
         state.ensure_in_force()?;
         ensure_no_secret(id.as_str(), &self.card)?;
+        state.ensure_card_fits_project(&self.card)?;
         if state.data.resources.contains_key(id) {
             state.resource(id.as_str()).map(drop)
         } else {

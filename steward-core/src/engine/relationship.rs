@@ -29,6 +29,8 @@ pub(crate) struct Meta {
     pub(crate) origin: Option<Head>,
     pub(crate) term: u32,
     pub(crate) policy_revoked: bool,
+    /// Whether the standing policy follows the projects' levels, because nobody has written one.
+    pub(crate) policy_implied: bool,
     pub(crate) revoked: bool,
     pub(crate) imported: bool,
     pub(crate) held: bool,
@@ -157,6 +159,8 @@ impl Event for RelationshipSet {
         let meta = state.data.meta.get_mut();
         meta.origin.get_or_insert(head);
         meta.policy_revoked &= !self.restores;
+        let old = meta.policy.as_ref().map(|old| &old.document.standing_authority);
+        meta.policy_implied &= old == Some(&self.relationship.standing_authority);
         meta.policy = Some(Policy::new(self.relationship));
         state.stirred += 1;
     }

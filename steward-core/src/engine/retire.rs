@@ -112,11 +112,22 @@ impl State {
             self.drop_all(&remains);
             self.retired.learn(&remains);
         }
+        self.retire_project_approvals();
+        remains.extend(self.retire_triggers());
         let data = &mut self.data;
         let runs = data.running.values().filter_map(|id| data.orders.get(id)?.run());
         let at_work: HashSet<_> = runs.map(|run| &run.worker).collect();
         data.workers.prune(|worker, _| at_work.contains(worker));
         remains
+    }
+
+    fn retire_triggers(&mut self) -> Option<Remains> {
+        let last = *self.data.triggers.values().max()?;
+        let ids = self.data.triggers.keys().map(|mark| (mark.clone(), 0)).collect();
+        let remains = Remains { span: (last, last), relayed: None, ids };
+        self.data.triggers.prune(|_, _| false);
+        self.retired.learn(std::slice::from_ref(&remains));
+        Some(remains)
     }
 
     fn remains_of(&self, goal: &Goal) -> Remains {

@@ -13,6 +13,7 @@ use super::grant::Grant;
 use super::ids::{Fingerprint, WorkerId};
 use super::knowledge::Known;
 use super::note::Note;
+use super::project::Project;
 use super::registry::Card;
 use super::relationship::Meta;
 use super::retire::Retired;
@@ -105,6 +106,9 @@ state! {
     notes: Index<(u64, u64), Note>,
     /// When each worker with attempts last showed that it was alive.
     workers: Index<WorkerId, Timestamp>,
+    projects: Index<ResourceId, Project>,
+    /// The trigger keys of the cycles that were completed since things were last retired.
+    triggers: Index<Id, u64>,
 
     /// The orders and grants of a goal.
     members: Index<(u64, u64), Id>,

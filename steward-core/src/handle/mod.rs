@@ -1,11 +1,13 @@
 //! The handles. Each stamps who is asking, and none leads to one with more power.
 
 mod attempt;
+mod cycle;
 mod gate;
 mod host;
 mod line;
 mod permit;
 mod principal;
+mod project;
 mod reader;
 mod steward;
 

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::line::Line;
 use crate::artifacts::{ResourceCard, Timestamp};
+use crate::driver::bindings::Shared;
 use crate::driver::live::OpenCall;
 use crate::engine::{Actor, Ask, Outcome, Permitted, Settle};
 use crate::policy::Verdict;
@@ -66,25 +67,41 @@ impl From<Error> for ActError {
 /// One that is dropped without being [settled](Permit::settle) leaves its outcome unknown.
 #[must_use = "a permit that is not settled leaves its action's outcome unknown"]
 pub struct Permit {
-    line: Arc<Line>,
+    shared: Arc<Shared>,
     ask: Ask,
     terms: Permitted,
     issued_at: Timestamp,
     /// Each reference on the resource's card, and its secret. Empty unless a runner holds this.
     credentials: Vec<(String, String)>,
     settled: bool,
-    _call: OpenCall,
+    /// `None` for a project's check, which its cycle settles.
+    attempt: Option<(OpenCall, Arc<Line>)>,
 }
 
 impl Permit {
     pub(super) fn new(line: Arc<Line>, ask: Ask, terms: Permitted) -> Self {
-        let (issued_at, _call) = (line.shared.journal.inner.now(), line.live.enter());
-        Self { line, ask, terms, issued_at, credentials: Vec::new(), settled: false, _call }
+        Self::issue(line.shared.clone(), Some((line.live.enter(), line)), ask, terms)
+    }
+
+    pub(super) fn for_check(shared: Arc<Shared>, ask: Ask, terms: Permitted) -> Self {
+        let mut permit = Self::issue(shared, None, ask, terms);
+        permit.unlock();
+        permit
+    }
+
+    fn issue(
+        shared: Arc<Shared>,
+        attempt: Option<(OpenCall, Arc<Line>)>,
+        ask: Ask,
+        terms: Permitted,
+    ) -> Self {
+        let (issued_at, settled) = (shared.journal.inner.now(), attempt.is_none());
+        Self { shared, ask, terms, issued_at, credentials: Vec::new(), settled, attempt }
     }
 
     /// Has the host resolve the references on the card, for the runner that this goes to.
     pub(super) fn unlock(&mut self) {
-        let Some((resolve, card)) = self.line.shared.credentials.as_ref().zip(self.card()) else {
+        let Some((resolve, card)) = self.shared.credentials.as_ref().zip(self.card()) else {
             return;
         };
         let references = card.credential_ref.iter().chain(card.credentials.values());
@@ -127,16 +144,20 @@ impl Permit {
         self.terms.authority.check(action, resource, params, self.issued_at).verdict()
     }
 
-    /// Records what became of the action, and hands the outcome back with its evidence.
-    pub async fn settle(mut self, mut outcome: Result<Value, ActError>) -> Result<Done, ActError> {
+    pub(super) fn withhold_credentials(&self, outcome: &mut Result<Value, ActError>) {
         for (_, secret) in self.credentials.iter().filter(|(_, secret)| !secret.is_empty()) {
-            match &mut outcome {
+            match outcome {
                 Ok(output) => withhold(output, secret),
                 Err(ActError::Denied(why) | ActError::Failed(why) | ActError::Unknown(why)) => {
                     *why = why.replace(secret, WITHHELD);
                 }
             }
         }
+    }
+
+    /// Records what became of the action, and hands the outcome back with its evidence.
+    pub async fn settle(mut self, mut outcome: Result<Value, ActError>) -> Result<Done, ActError> {
+        self.withhold_credentials(&mut outcome);
         let read_only = self.ask.resolution().repeat == Repeat::ReadOnly;
         let recorded = match &outcome {
             Ok(_) if read_only => Outcome::done(&Value::Null),
@@ -150,10 +171,10 @@ impl Permit {
         self.settled = true;
         if read_only {
             // Losing this in a crash loses nothing, so it shares the next sync, ahead of any result.
-            self.line.shared.journal.post(Actor::Kernel, settle);
-        } else {
+            self.shared.journal.post(Actor::Kernel, settle);
+        } else if let Some((_, line)) = &self.attempt {
             // A refusal means that the Principal or a runner has said what happened already.
-            self.line.insist(Actor::Kernel, Arc::new(settle)).await.ok();
+            line.insist(Actor::Kernel, Arc::new(settle)).await.ok();
         }
         outcome.map(|output| Done { evidence: self.terms.id.to_string(), output })
     }
@@ -184,10 +205,7 @@ impl Drop for Permit {
         let why = "its permit was dropped before it was settled";
         let read_only = self.ask.resolution().repeat == Repeat::ReadOnly;
         let outcome = if read_only { Outcome::failed(why) } else { Outcome::unknown(why) };
-        self.line
-            .shared
-            .journal
-            .post(Actor::Kernel, Settle { action: self.terms.id.clone(), outcome });
+        self.shared.journal.post(Actor::Kernel, Settle { action: self.terms.id.clone(), outcome });
     }
 }
 

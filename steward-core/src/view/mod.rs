@@ -4,6 +4,7 @@ mod digest;
 mod pending;
 mod plain;
 mod print;
+pub(crate) mod project;
 mod show;
 mod trace;
 mod work;

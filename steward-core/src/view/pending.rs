@@ -117,6 +117,12 @@ impl State {
             let Approval { subject, reason, expires_at, asked_by, .. } = it.clone();
             let summary = match &*subject {
                 Subject::Action { request, .. } => request.to_string(),
+                Subject::Initiative { project, proposal } => {
+                    format!("initiative for {project} ({} risk): {}", proposal.risk, proposal.title)
+                }
+                Subject::Project { project, change } => {
+                    format!("set the project {project}: {change}")
+                }
                 Subject::Grant { .. } => reason.to_string(),
             };
             let matter = Matter::Approval { subject, reason, expires_at };

@@ -193,6 +193,7 @@ impl Command for Ask {
             }
         }
         let authority = tx.authority(order.grant.as_ref())?.authority.clone();
+        let authority = tx.bounded(authority, judgement.cards.first())?;
         tx.with_slot(|tx| {
             let effect = key.map(|key| (key, nth));
             let seq = tx.emit(ActionPermitted {

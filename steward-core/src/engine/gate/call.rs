@@ -185,7 +185,7 @@ pub struct Call {
 
 impl Call {
     /// Records a request, keeping each parameter whole if it has at most `limit` bytes.
-    pub(super) fn record(request: &Request, resolution: &Resolution, limit: usize) -> Self {
+    pub(crate) fn record(request: &Request, resolution: &Resolution, limit: usize) -> Self {
         let mut altered = Vec::new();
         let mut mask = |text: &str| match mask_secrets(text) {
             Cow::Borrowed(text) => text.to_owned(),

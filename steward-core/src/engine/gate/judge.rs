@@ -55,6 +55,7 @@ impl State {
         now: Timestamp,
     ) -> Result<Judgement, Refusal> {
         self.ensure_may_act(order, now)?;
+        self.ensure_within_projects(order, touches.clone(), params, now)?;
         let compiled = self.authority(order.grant.as_ref())?;
         let authority = &compiled.authority;
         let (mut lowest, mut actions) = (None, Vec::<&str>::new());

@@ -126,6 +126,9 @@ impl Event for ActionPermitted {
         if call.altered.iter().any(|name| name.is_empty() || authority.reads_param(name)) {
             // What the rules looked at was masked or shortened, so the record cannot be judged again.
             state.ensure_may_act(order, stamp.at)?;
+            if !call.altered.contains(&String::new()) {
+                state.ensure_within_projects(order, call.touched(), &call.params, stamp.at)?;
+            }
             return state.ensure_can_pay(order, &self.charges);
         }
         let judgement = state.judge(order, call.touched(), &call.params, call.repeat, stamp.at)?;

@@ -144,6 +144,7 @@ impl Event for ActionSettled {
         let Some(seq) = Serial::Action.revision(self.action.as_str()) else { return };
         let Some(action) = state.data.actions.get_mut(&seq) else { return };
         let (known, was_doubted) = (self.outcome.is_known(), action.doubted);
+        let belied = matches!(action.outcome, Some(Outcome::Failed(_)));
         action.doubted |= !known;
         action.outcome = Some(self.outcome.clone());
         let (id, call, effect, attempt) =
@@ -164,6 +165,9 @@ impl Event for ActionSettled {
         };
         let text = format!("{} ({}) {what}", self.action, remark(&call.to_string()));
         state.note(id.as_str(), NoteKind::PathChange, stamp, &text);
+        if belied {
+            state.violate_integrity(&call, &format!("{text}, though the record said it had not"));
+        }
         if call.repeat == Repeat::Unsafe {
             let was_open = state.data.unknown.contains_key(&seq).then_some(seq);
             state.data.unknown.shift(was_open, (!known).then_some(seq), || ());

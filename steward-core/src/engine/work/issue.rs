@@ -247,6 +247,7 @@ impl Event for OrderIssued {
         let (order, by) = (&*self.order, stamp.by);
         let (id, goal) = (&order.work_order_id, &order.goal_contract_id);
         state.ensure_may_plan(by, goal)?;
+        state.ensure_project_spawns(goal, stamp)?;
         state.ensure_unused(id.as_str())?;
         ensure_no_secret(id.as_str(), order)?;
         ensure!(!order.task.trim().is_empty(), Invalid, "{id} needs a task");
