@@ -1,0 +1,56 @@
+//! The subcommands. Each is a module with `Args`, whose comment is its help, and `Args::run`.
+
+use steward_core::Reader;
+
+use crate::context::Context;
+use crate::exit::{Failure, Outcome};
+
+mod answer;
+mod approve;
+mod bypass;
+mod completions;
+mod interrupt;
+mod redirect;
+mod reject;
+mod resume;
+mod revoke;
+mod takeover;
+mod verify;
+
+macro_rules! commands {
+    ($($variant:ident => $module:ident,)+) => {
+        #[derive(clap::Subcommand)]
+        pub enum Command {
+            $($variant($module::Args),)+
+        }
+
+        impl Command {
+            pub async fn run(self, context: &Context) -> Outcome {
+                match self {
+                    $(Self::$variant(args) => Box::pin(args.run(context)).await,)+
+                }
+            }
+        }
+    };
+}
+
+// The help lists them in this order.
+commands! {
+    Approve => approve,
+    Reject => reject,
+    Answer => answer,
+    Revoke => revoke,
+    Redirect => redirect,
+    Interrupt => interrupt,
+    Resume => resume,
+    Bypass => bypass,
+    Verify => verify,
+    Takeover => takeover,
+    Completions => completions,
+}
+
+/// The id that was given, or else the relationship's.
+async fn or_relationship(id: Option<String>, reader: &Reader) -> Result<String, Failure> {
+    let whole = reader.relationship().await?.map(|it| it.relationship_id.to_string());
+    id.or(whole).ok_or_else(|| Failure::failed("the store holds no relationship"))
+}

@@ -1,0 +1,115 @@
+//! The options that every command takes, and the store and relationship that they pick.
+
+use std::ffi::OsString;
+use std::fmt::Display;
+use std::sync::Arc;
+
+use serde::Serialize;
+use steward_core::artifacts::RelationshipId;
+use steward_core::{Host, HostBuilder, Principal, Reader, Store};
+
+use crate::exit::{Exit, Failure, Outcome};
+use crate::output;
+use crate::stores::Location;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Options for every command")]
+pub struct Context {
+    /// The store: a directory or a postgres:// URL [default: ~/.local/state/steward]
+    #[arg(long, global = true, env = "STEWARD_STORE", hide_env_values = true, value_name = "DIR")]
+    store: Option<OsString>,
+    /// The relationship, if the store holds several
+    #[arg(long, global = true, env = "STEWARD_RELATIONSHIP", value_name = "ID")]
+    relationship: Option<RelationshipId>,
+    /// Print JSON alone on standard output
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+impl Context {
+    pub fn location(&self) -> Result<Location, Failure> {
+        Location::new(self.store.as_deref())
+    }
+
+    /// The relationship that `--relationship` names, or the only one in the store. `None` if the
+    /// store has none.
+    pub async fn chosen(&self) -> Result<Option<RelationshipId>, Failure> {
+        if self.relationship.is_some() {
+            return Ok(self.relationship.clone());
+        }
+        let location = self.location()?;
+        let mut all = location.relationships().await?;
+        if all.len() > 1 {
+            let first: Vec<_> = all.iter().take(10).map(RelationshipId::as_str).collect();
+            return Err(Failure::bad_input(format_args!(
+                "{location} holds {} relationships; pick one with --relationship: {}",
+                all.len(),
+                first.join(", ")
+            )));
+        }
+        Ok(all.pop())
+    }
+
+    /// The records of the chosen relationship, which has to exist.
+    pub async fn store(&self) -> Result<Arc<dyn Store>, Failure> {
+        let location = self.location()?;
+        let Some(id) = self.chosen().await? else {
+            return Err(Failure::failed(format_args!(
+                "{location} holds no relationship; `steward run FILE` starts one"
+            )));
+        };
+        let store = location.open(&id).await?;
+        if store.read(0, 1).await?.is_empty() {
+            return Err(Failure::failed(format_args!("{location} holds no relationship {id}")));
+        }
+        Ok(store)
+    }
+
+    /// The records of a relationship that an input names, and that need not exist yet.
+    pub async fn store_of(&self, id: &RelationshipId) -> Result<Arc<dyn Store>, Failure> {
+        match self.relationship.as_ref().filter(|picked| *picked != id) {
+            Some(picked) => Err(Failure::bad_input(format_args!(
+                "the file is about the relationship {id}, but --relationship picks {picked}"
+            ))),
+            None => self.location()?.open(id).await,
+        }
+    }
+
+    /// A host for the chosen relationship, with nothing attached.
+    pub async fn host(&self) -> Result<Host, Failure> {
+        Ok(builder(self.store().await?).open().await?)
+    }
+
+    pub async fn principal(&self) -> Result<Principal, Failure> {
+        Ok(self.host().await?.principal())
+    }
+
+    pub async fn reader(&self) -> Result<Reader, Failure> {
+        Ok(self.host().await?.reader())
+    }
+
+    /// Prints `value` under `--json`, and otherwise the text, which must be safe for a terminal.
+    pub fn print<T: Display>(&self, value: &impl Serialize, text: impl FnOnce() -> T) -> Outcome {
+        if self.json {
+            output::print(output::json(value)?)?;
+        } else {
+            output::print(text())?;
+        }
+        Ok(Exit::Done)
+    }
+
+    /// Says what the Principal has just done to `id`, as in `approved approval-7`.
+    pub fn done(&self, what: &str, id: &str) -> Outcome {
+        self.print(&serde_json::json!({"id": id, "done": what}), || format!("{what} {id}"))
+    }
+}
+
+/// How the command sets up every host.
+pub fn builder(store: impl Store) -> HostBuilder {
+    Host::builder(store).spawner(|task| drop(tokio::spawn(task))).credentials(credential)
+}
+
+/// Resolves a credential reference, `NAME` or `env:NAME`, from this process's environment.
+pub fn credential(reference: &str) -> Option<String> {
+    std::env::var(reference.strip_prefix("env:").unwrap_or(reference)).ok()
+}

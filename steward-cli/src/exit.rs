@@ -1,0 +1,97 @@
+//! Exit statuses, and the one line that explains a failure.
+
+use std::fmt::Display;
+use std::process::ExitCode;
+
+use steward_core::artifacts::{ArtifactError, mask_secrets};
+use steward_core::{Code, Error, Plain, StoreError};
+
+use crate::output::{self, BAD, Painted};
+
+pub const HELP: &str = "Exit status: 0 done or allowed; 1 denied, refused, failed or damaged; \
+                        2 bad usage or a bad file; 3 waiting for the Principal.";
+
+/// How a command ends.
+pub type Outcome = Result<Exit, Failure>;
+
+/// The exit statuses, on which scripts rely.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    Failed = 1,
+    BadInput = 2,
+    Waiting = 3,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
+/// Why a command did not do its job.
+#[derive(Debug)]
+pub struct Failure {
+    exit: Exit,
+    message: String,
+}
+
+impl Failure {
+    /// Denied, refused, failed or damaged.
+    pub fn failed(message: impl Display) -> Self {
+        Self { exit: Exit::Failed, message: message.to_string() }
+    }
+
+    /// Bad usage or a bad file.
+    pub fn bad_input(message: impl Display) -> Self {
+        Self { exit: Exit::BadInput, message: message.to_string() }
+    }
+
+    /// Puts a file, or a place in one, before the cause.
+    pub fn at(self, place: impl Display) -> Self {
+        Self { message: format!("{place}: {}", self.message), ..self }
+    }
+
+    /// Prints it as one line on standard error.
+    pub fn report(self) -> Exit {
+        output::remark(format_args!("{} {self}", Painted(BAD, "error:")));
+        self.exit
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        Plain(mask_secrets(&self.message)).fmt(f)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error.code() {
+            Code::Invalid | Code::Secret | Code::TooLarge => Self::bad_input(error),
+            _ => Self::failed(error),
+        }
+    }
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        Self::failed(error)
+    }
+}
+
+impl From<ArtifactError> for Failure {
+    fn from(error: ArtifactError) -> Self {
+        Self::bad_input(error)
+    }
+}
+
+/// Prints help, or a complaint about the arguments. That quotes them, and one may be a store's URL.
+pub fn usage(error: clap::Error) -> Outcome {
+    if !error.use_stderr() {
+        output::print(error.render().ansi().to_string().trim_end())?;
+        return Ok(Exit::Done);
+    }
+    mask_secrets(&error.to_string()).lines().for_each(|line| output::remark(Plain(line)));
+    Ok(Exit::BadInput)
+}

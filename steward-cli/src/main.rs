@@ -1,0 +1,50 @@
+//! The `steward` command: the Principal's way in, independent of any live Steward.
+
+mod commands;
+mod context;
+mod exit;
+mod files;
+mod output;
+mod stores;
+mod words;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use tracing_subscriber::EnvFilter;
+
+use crate::context::Context;
+use crate::exit::{Failure, Outcome};
+
+/// The variable that turns diagnostics on, as in `STEWARD_LOG=debug`.
+const LOG: &str = "STEWARD_LOG";
+
+/// Accountable delegation among AI agents
+#[derive(Parser)]
+#[command(name = "steward", version, max_term_width = 100, after_help = exit::HELP)]
+struct Cli {
+    #[command(flatten)]
+    context: Context,
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    let outcome = Cli::try_parse().map_or_else(exit::usage, start);
+    outcome.unwrap_or_else(Failure::report).into()
+}
+
+fn start(cli: Cli) -> Outcome {
+    if let Ok(filter) = EnvFilter::try_from_env(LOG) {
+        tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
+    }
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .enable_all()
+        .build()
+        .map_err(Failure::failed)?;
+    let outcome = runtime.block_on(cli.command.run(&cli.context));
+    // Dropping the tasks stops their programs. A read that hangs must not keep the process alive.
+    runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+    outcome
+}
