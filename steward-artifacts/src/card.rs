@@ -33,6 +33,17 @@ record! {
         pub health: Health,
         /// When the card was last found to be true.
         pub last_verified_at: Option<Timestamp>,
+        /// The provider, model, effort and the like that it runs with. It grants nothing, and is no
+        /// sign of readiness.
+        pub profile: BTreeMap<String, String>,
+        /// The session or runtime that it lives in, which one worker at a time may drive.
+        pub binding: Option<String>,
+        /// How it can be reached, besides through its inbox.
+        pub delivery: Vec<Delivery>,
+        /// For a council, the participants who sit on it.
+        pub seats: Vec<ParticipantId>,
+        /// How many of its seats have to agree. Omitted, more than half.
+        pub quorum: Option<u32>,
         /// The program and arguments that start it, without a shell.
         pub command: Vec<String>,
         /// The names of the environment variables that are passed on to a child process.
@@ -146,6 +157,20 @@ vocabulary! {
         Human = "human",
         /// Several members that answer one question with a decision.
         Council = "council",
+    }
+}
+
+vocabulary! {
+    /// When a request reaches a participant.
+    #[derive(Default)]
+    pub enum Delivery as "delivery" {
+        /// When it reads its inbox.
+        #[default]
+        Inbox = "inbox",
+        /// At the start of its next attempt.
+        Queue = "queue",
+        /// During the attempt that the request is aimed at, or never.
+        Steer = "steer",
     }
 }
 

@@ -59,7 +59,9 @@ pub use artifact::Artifact;
 #[cfg(feature = "schema")]
 pub use artifact::schemas;
 pub use budget::{Budget, Charge, GoalBudget, OrderBudget};
-pub use card::{Confinement, CostClass, Health, ParticipantCard, ParticipantKind, ResourceCard};
+pub use card::{
+    Confinement, CostClass, Delivery, Health, ParticipantCard, ParticipantKind, ResourceCard,
+};
 pub use condition::{Condition, Range};
 pub use decision::{DecisionRecord, RejectedArtifact};
 pub use digest::{GoalStatus, StewardDigest};

@@ -87,6 +87,12 @@ pub enum Code {
     NotReady,
     /// The thing has ended, or was already decided.
     Ended,
+    /// It contradicts what is on record.
+    Conflict,
+    /// The participant or the host does not offer it.
+    Unsupported,
+    /// It lies outside what the conversation's record grants.
+    ConversationScopeUnavailable,
     /// The caller's role does not allow it.
     Forbidden,
     /// It would take more authority than the caller holds.
@@ -129,6 +135,8 @@ impl Code {
         match self {
             Invalid | Secret | TooLarge | NotFound | IdTaken | Cycle | NoRoute => Remedy::FixInput,
             Forbidden | ExceedsAuthority | OverBudget | NeedsTakeover => Remedy::AskPrincipal,
+            Conflict | Unsupported => Remedy::FixInput,
+            ConversationScopeUnavailable => Remedy::Stop,
             NotReady | Unavailable => Remedy::Retry,
             Ended | Revoked | StaleAttempt | Fenced | Damaged | NewerFormat => Remedy::Stop,
         }

@@ -1,10 +1,13 @@
 //! Accountable delegation among AI agents.
 
 mod clock;
+pub mod conversation;
+mod council;
 mod driver;
 pub mod engine;
 mod error;
 mod handle;
+mod memory;
 mod participant;
 pub mod project;
 mod runner;

@@ -48,6 +48,11 @@ kind: workflow
 capabilities: [ordering]
 limitations: [weekdays_only]
 context_modes: [isolated]
+profile: {model: small, effort: low}
+binding: buyer-session
+delivery: [queue, steer]
+seats: [clerk, miller]
+quorum: 2
 tools: [catalogue]
 cost_class: low
 latency_class: batch

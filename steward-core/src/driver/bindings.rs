@@ -21,6 +21,7 @@ pub(crate) struct Shared {
     pub(crate) participants: Mutex<HashMap<ParticipantId, Arc<dyn Participant>>>,
     pub(crate) runners: Mutex<HashMap<ResourceId, Arc<dyn Runner>>>,
     pub(crate) credentials: Option<Box<Credentials>>,
+    pub(crate) memory: Option<Box<dyn crate::conversation::Memory>>,
     pub(crate) watch: futures_util::lock::Mutex<Watch>,
 }
 

@@ -11,5 +11,6 @@ pub(crate) mod live;
 pub(crate) mod patrol;
 mod recall;
 mod replica;
+mod requests;
 pub(crate) mod task;
 pub(crate) mod transfer;

@@ -108,7 +108,7 @@ async fn work(shared: &Shared, attempt: &Attempt) -> Result<Report, String> {
             .await
             .map_err(|it| it.to_string())?;
         if matches!(health, Health::Unavailable | Health::Unknown) {
-            return Err(format!("the risk is high, and a probe found {id} {health}"));
+            return Err(format!("a probe found {id} {health}"));
         }
     }
     participant.work(attempt.clone()).await.map_err(|failure| failure.to_string())

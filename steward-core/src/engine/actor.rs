@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::State;
 use super::work::{Order, Run};
-use crate::artifacts::{ParticipantId, WorkOrderId};
+use crate::artifacts::{Id, ParticipantId, WorkOrderId};
 use crate::error::{Refusal, ensure, refusal};
 
 /// Who gives a command. A handle stamps it; it never comes from a payload.
@@ -17,6 +17,10 @@ pub enum Actor {
     Steward(u32),
     /// The attempt with this number at this order.
     Attempt(WorkOrderId, u32),
+    /// A participant at its inbox, outside any attempt.
+    Member(ParticipantId),
+    /// Whoever answers, in this conversation, the message with this revision.
+    Turn(Id, u64),
     /// A process that runs attempts for the Steward of this term.
     Worker(u32),
     /// The engine itself, for what follows from the rules or has happened in the world whoever is
@@ -34,6 +38,8 @@ impl Roles {
     pub(crate) const ATTEMPT: Self = Self(4);
     pub(crate) const WORKER: Self = Self(8);
     pub(crate) const KERNEL: Self = Self(16);
+    pub(crate) const MEMBER: Self = Self(32);
+    pub(crate) const TURN: Self = Self(64);
     /// The Principal may do whatever the Steward does.
     pub(crate) const PLANNERS: Self = Self::PRINCIPAL.or(Self::STEWARD);
 
@@ -48,6 +54,8 @@ impl Roles {
             Actor::Attempt(..) => Self::ATTEMPT,
             Actor::Worker(_) => Self::WORKER,
             Actor::Kernel => Self::KERNEL,
+            Actor::Member(_) => Self::MEMBER,
+            Actor::Turn(..) => Self::TURN,
         };
         self.0 & role.0 != 0
     }
@@ -58,6 +66,7 @@ impl Actor {
     pub(crate) fn order(&self) -> Option<&WorkOrderId> {
         match self {
             Self::Attempt(order, _) => Some(order),
+            Self::Member(_) | Self::Turn(..) => None,
             Self::Principal | Self::Steward(_) | Self::Worker(_) | Self::Kernel => None,
         }
     }
@@ -67,6 +76,8 @@ impl Actor {
             Self::Principal => "the Principal",
             Self::Steward(_) => "the Steward",
             Self::Attempt(..) => "a participant",
+            Self::Member(_) => "a member outside an attempt",
+            Self::Turn(..) => "a conversation",
             Self::Worker(_) => "a worker",
             Self::Kernel => "the engine",
         }
@@ -80,6 +91,8 @@ impl State {
         match actor {
             Actor::Principal | Actor::Kernel => return Ok(()),
             Actor::Attempt(..) => drop(self.attempt(actor)?),
+            Actor::Member(member) => drop(self.participant(member.as_str())?),
+            Actor::Turn(conversation, message) => drop(self.turn(conversation, *message)?),
             Actor::Steward(term) | Actor::Worker(term) => {
                 let steward = self.steward()?;
                 ensure!(*term == meta.term, Fenced, "{steward} has taken over as the Steward");
@@ -117,7 +130,8 @@ impl State {
             Actor::Principal => Some(self.policy().ok()?.document.principal_id.clone()),
             Actor::Steward(_) => self.steward().ok().cloned(),
             Actor::Attempt(order, _) => Some(self.data.orders.get(order)?.assignee.clone()),
-            Actor::Worker(_) | Actor::Kernel => None,
+            // A name is what lets an actor cancel or verify, and an inbox lends no such right.
+            Actor::Member(_) | Actor::Turn(..) | Actor::Worker(_) | Actor::Kernel => None,
         }
     }
 }

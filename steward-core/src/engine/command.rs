@@ -100,7 +100,8 @@ impl State {
     ) -> Result<C::Reply, Refusal> {
         let at = now.max(self.data.tip.at);
         let mut tx = Tx { state: self, records, by, at, at_text: None, buffer: Vec::new() };
-        let reply = tx.admit(by).and_then(|()| tx.atomically(|tx| command.decide(tx)));
+        let decide = |tx: &mut Tx| command.decide(tx).and_then(|it| tx.lapse_steers().map(|()| it));
+        let reply = tx.admit(by).and_then(|()| tx.atomically(decide));
         if let Err(refusal) = &reply
             && let Some(event) = Refused::of(&tx, by, command.goal(), refusal)
         {

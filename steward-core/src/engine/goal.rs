@@ -41,6 +41,9 @@ pub(crate) struct Goal {
     pub(crate) revoked: bool,
     /// The Principal's corrections, which every attempt under it is told.
     pub(crate) corrections: Vec<Arc<str>>,
+    /// What goes to Memory when it closes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) kept: Option<Arc<super::Keep>>,
     pub(crate) closed: Option<Arc<ClosedGoal>>,
     /// The initiative that it was made of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -217,6 +220,7 @@ impl Event for GoalOpened {
             held: state.data.meta.held,
             revoked: false,
             corrections: Vec::new(),
+            kept: None,
             closed: None,
             charter: None,
         };
@@ -252,8 +256,8 @@ impl Command for Close {
         for approval in proposed {
             tx.lapse(approval, "its goal was closed")?;
         }
-        tx.emit(GoalClosed { goal: self.goal.clone(), answer: masked(&self.answer), follow_ups })
-            .map(drop)
+        tx.emit(GoalClosed { goal: self.goal.clone(), answer: masked(&self.answer), follow_ups })?;
+        tx.lapse_requests()
     }
 }
 

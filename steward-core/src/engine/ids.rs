@@ -18,19 +18,27 @@ pub(crate) enum Serial {
     Action,
     Approval,
     Progress,
+    Request,
     Result,
     Verification,
 }
 
 impl Serial {
-    const ALL: [Self; 5] =
-        [Self::Action, Self::Approval, Self::Progress, Self::Result, Self::Verification];
+    const ALL: [Self; 6] = [
+        Self::Action,
+        Self::Approval,
+        Self::Progress,
+        Self::Request,
+        Self::Result,
+        Self::Verification,
+    ];
 
     fn prefix(self) -> &'static str {
         match self {
             Self::Action => "act-",
             Self::Approval => "approval-",
             Self::Progress => "progress-",
+            Self::Request => "request-",
             Self::Result => "result-",
             Self::Verification => "verification-",
         }
@@ -124,6 +132,7 @@ impl State {
             (data.participants.contains_key(id), "a participant"),
             (data.resources.contains_key(id), "a resource"),
             (data.knowledge.contains_key(id), "a piece of knowledge"),
+            (data.conversations.contains_key(id), "a conversation"),
             (self.project_request(id).is_some(), "a project that waits for the Principal"),
             (relationship.is_some_and(|it| it.relationship_id == id), "the relationship"),
             (self.retired.get(id).is_some(), "part of a closed goal"),

@@ -23,15 +23,19 @@
 //! ```
 
 mod actor;
+pub(crate) mod adoption;
 pub(crate) mod approval;
 pub(crate) mod budget;
 mod command;
+pub(crate) mod conversation;
+pub(crate) mod council;
 pub(crate) mod escalation;
 pub(crate) mod event;
 pub(crate) mod gate;
 pub(crate) mod goal;
 pub(crate) mod grant;
 pub(crate) mod ids;
+mod keep;
 mod knowledge;
 pub(crate) mod note;
 pub(crate) mod plan;
@@ -47,13 +51,18 @@ pub(crate) mod text;
 pub(crate) mod work;
 
 pub use actor::Actor;
+pub use adoption::Adopt;
 pub use approval::Decide;
 pub use budget::Spent;
 pub use command::Command;
+pub use conversation::{
+    Advance, AwaitConclusion, AwaitRequest, Bind, Converse, HandOff, ReadInbox, Say, Step,
+};
 pub use escalation::{Answer, Escalate};
 pub use gate::{Ask, Outcome, Permitted, Ruling, Settle};
 pub use goal::Close;
 pub use ids::WorkerId;
+pub use keep::Keep;
 pub use knowledge::{Confirm, Forget, Remember};
 pub use registry::{Probed, Register};
 pub use relationship::{Establish, TakeOver};

@@ -47,6 +47,8 @@ pub enum NoteKind {
     Intervention,
     /// More was spent than a budget held.
     Overrun,
+    /// An attempt took up one exact version of an artifact.
+    Adoption,
 }
 
 impl State {
@@ -96,8 +98,8 @@ impl Refused {
         let of_authority = matches!(
             refusal.code,
             ExceedsAuthority | Forbidden | OverBudget | Revoked | StaleAttempt
-        );
-        let untrusted = matches!(by, Actor::Steward(_) | Actor::Attempt(..));
+        ) || refusal.code == Code::ConversationScopeUnavailable;
+        let untrusted = matches!(by, Actor::Steward(_) | Actor::Attempt(..) | Actor::Turn(..));
         let about = by.order().map(|order| order.as_str()).or(goal.map(|goal| goal.as_str()));
         // A closed goal's digest is final, and a revoked or copied log takes nothing more.
         let open = about.and_then(|id| state.goal_of(id)).is_some_and(|goal| goal.is_open())

@@ -104,6 +104,14 @@ impl Event for ParticipantRegistered {
         let id = &self.card.participant_id;
         state.ensure_in_force()?;
         ensure_no_secret(id.as_str(), &self.card)?;
+        super::council::ensure_seats(&self.card)?;
+        if let Some(binding) = &self.card.binding {
+            let mut others = state.data.participants.iter().filter(|(other, _)| *other != id);
+            let bound = |it: &Card<ParticipantCard>| it.document.binding.as_ref() == Some(binding);
+            if let Some((other, _)) = others.find(|(_, it)| !it.revoked && bound(it)) {
+                return Err(refusal!(IdTaken, "{id} has the binding that {other} lives in"));
+            }
+        }
         let relationship = &state.policy()?.document;
         ensure!(
             ![&relationship.principal_id, &relationship.steward_identity, state.steward()?]

@@ -81,6 +81,7 @@ impl State {
         let most =
             (self.data.members.len() + self.data.actions.len() + self.data.goals.len()) as u64;
         open.fold(0, |sum: u64, goal| sum.saturating_add(self.weight_of(goal))).min(most)
+            + (self.data.requests.len() + self.data.conversations.len()) as u64
     }
 
     /// Drops closed goals from a committed state, and returns what must be remembered of them.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::approval::Approval;
 use super::budget::Account;
+use super::conversation::{Conversation, Hint, Open};
 use super::escalation::Escalation;
 use super::gate::Action;
 use super::goal::{Goal, Intent};
@@ -106,6 +107,10 @@ state! {
     notes: Index<(u64, u64), Note>,
     /// When each worker with attempts last showed that it was alive.
     workers: Index<WorkerId, Timestamp>,
+    conversations: Table<Id, Conversation>,
+    /// The requests to members that are not settled.
+    requests: Index<u64, Open>,
+    hints: Index<u64, Hint>,
     projects: Index<ResourceId, Project>,
     /// The trigger keys of the cycles that were completed since things were last retired.
     triggers: Index<Id, u64>,
@@ -148,6 +153,14 @@ state! {
     repeats: Table<Fingerprint, (u32, u32)>,
     /// The latest approval for an exact request.
     asked: Table<Fingerprint, u64>,
+    /// A member's unanswered requests.
+    inboxes: Index<(ParticipantId, u64), ()>,
+    /// The steers that have not been read.
+    steers: Index<u64, ()>,
+    /// The answers that a conversation is owed.
+    returns: Index<(Id, u64), ()>,
+    /// The answers that have arrived and are not accepted: conversations' under 0, peers' under 1.
+    arrived: Index<(u64, u64), Id>,
 }
 
 impl State {

@@ -160,6 +160,7 @@ impl Tx<'_> {
             reached.iter().filter_map(|it| self.grant_approval(it.as_str())).collect();
         self.emit(Revoked { id: id.clone(), reason: remark(reason) })?;
         proposed.into_iter().try_for_each(|seq| self.lapse(seq, "its grant was revoked"))?;
+        self.lapse_requests()?;
         let reason = format!("the Principal revoked {id}");
         self.end_orders(&self.still_open(reached), OrderStatus::Revoked, Some(&reason))
     }

@@ -11,6 +11,7 @@ use super::reader::Reader;
 use super::steward::Steward;
 use crate::artifacts::{ParticipantCard, ParticipantId, ResourceCard, ResourceId};
 use crate::clock::{Clock, SystemClock};
+use crate::conversation::Memory;
 use crate::driver::bindings::{Credentials, Shared};
 use crate::driver::crew::Crew;
 use crate::driver::journal::Journal;
@@ -36,6 +37,7 @@ pub struct HostBuilder {
     clock: Arc<dyn Clock>,
     spawner: Option<Box<Spawner>>,
     credentials: Option<Box<Credentials>>,
+    memory: Option<Box<dyn Memory>>,
     capacity: Option<usize>,
 }
 
@@ -75,6 +77,12 @@ impl HostBuilder {
         self
     }
 
+    /// Attaches a [`Memory`]. Without one, each context says that there is none.
+    pub fn memory(mut self, memory: impl Memory) -> Self {
+        self.memory = Some(Box::new(memory));
+        self
+    }
+
     /// Reads the store. This adds no record.
     pub async fn open(self) -> Result<Host, Error> {
         let (crew, launched) = Crew::new(self.capacity);
@@ -83,6 +91,7 @@ impl HostBuilder {
             participants: Mutex::default(),
             runners: Mutex::default(),
             credentials: self.credentials,
+            memory: self.memory,
             watch: Default::default(),
         };
         let tasks = Tasks { launched, running: Default::default(), spawner: self.spawner };
@@ -103,6 +112,7 @@ impl Host {
             clock: Arc::new(SystemClock),
             spawner: None,
             credentials: None,
+            memory: None,
             capacity: None,
         }
     }

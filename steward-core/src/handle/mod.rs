@@ -1,14 +1,17 @@
 //! The handles. Each stamps who is asking, and none leads to one with more power.
 
 mod attempt;
+pub(crate) mod conversation;
 mod cycle;
 mod gate;
 mod host;
+pub(crate) mod inbox;
 mod line;
 mod permit;
 mod principal;
 mod project;
 mod reader;
+pub(crate) mod returns;
 mod steward;
 
 pub use attempt::Attempt;

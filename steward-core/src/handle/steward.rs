@@ -123,6 +123,7 @@ impl Reader {
         let (closed, digest) =
             futures_util::future::join(self.journal().submit(by, close), self.digest_of(goal))
                 .await;
-        closed.and(digest)
+        closed?;
+        self.capture(&GoalId::new(goal)?).await.and(digest)
     }
 }

@@ -3,6 +3,7 @@
 mod digest;
 mod pending;
 mod plain;
+pub(crate) mod portfolio;
 mod print;
 pub(crate) mod project;
 mod show;

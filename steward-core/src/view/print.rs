@@ -152,6 +152,7 @@ fn note(f: &mut Formatter<'_>, indent: &str, note: &Note) -> Result {
         NoteKind::PathChange => "path changed",
         NoteKind::Intervention => "the Principal",
         NoteKind::Overrun => "overrun",
+        NoteKind::Adoption => "adopted",
     };
     writeln!(f, "{indent}{label}: {}", Plain(&note.text))
 }

@@ -77,6 +77,9 @@ pub struct ResultSummary {
     /// Where the producer disagrees.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unresolved_dissent: Vec<String>,
+    /// A council's record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Arc<crate::artifacts::DecisionRecord>>,
     /// What verifiers found, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub verifications: Vec<Arc<Verification>>,
@@ -128,6 +131,7 @@ impl State {
                 artifacts: it.artifacts.clone(),
                 uncertainties: it.uncertainties.clone(),
                 unresolved_dissent: it.unresolved_dissent.clone(),
+                decision: claim.decision.clone(),
                 verifications: claim.verifications.clone(),
             }
         };
@@ -178,6 +182,7 @@ impl State {
             Phase::Reported(_) => Some("its result waits to be verified".to_owned()),
             Phase::Waiting(Some(_)) => Some("waits to be tried again".to_owned()),
             Phase::Waiting(None) => Some(format!("waits for {} to start", order.assignee)),
+            Phase::Running(run) if run.listening => Some("waits for a message".to_owned()),
             Phase::Running(_) | Phase::Ended(_) => None,
         }
     }
@@ -186,6 +191,7 @@ impl State {
     pub(crate) fn is_moving(&self, order: &Order) -> bool {
         let unblocked = || {
             order.counts.asks == 0
+                && order.run().is_none_or(|run| !run.listening)
                 && self.still_open(self.hanging_below(order.id().as_str())).is_empty()
         };
         order.is_ready() || order.run().is_some_and(|run| run.pace != Pace::Parked || unblocked())

@@ -12,7 +12,7 @@ use crate::engine::State;
 use crate::engine::approval::{Stage, Subject};
 use crate::engine::command::{Command, Tx};
 use crate::engine::ids::{Fingerprint, Serial};
-use crate::engine::text::remark;
+use crate::engine::text::{MAX_NESTING, is_too_deep, remark};
 use crate::engine::work::{Order, Run};
 use crate::error::Refusal;
 use crate::policy::Authority;
@@ -54,6 +54,10 @@ impl Ask {
             Ok(resolution) => (resolution, None),
             Err(reason) => (Resolution::literal(&request), Some(reason)),
         };
+        let mut params =
+            request.params.values().chain(resolution.params.iter().flat_map(|it| it.values()));
+        let too_deep = || format!("a parameter nests more than {MAX_NESTING} levels deep");
+        let unresolved = unresolved.or_else(|| params.any(is_too_deep).then(too_deep));
         let hash = (resolution.repeat != Repeat::ReadOnly).then(|| request.fingerprint());
         let call = Arc::new(Call::record(&request, &resolution, RECORDED));
         let prepared = Arc::new(Prepared { request, resolution, unresolved, hash, call, own_tool });

@@ -36,10 +36,14 @@ pub struct Assignment {
     /// The result to check against the order's success criteria, if this is a verification.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verifies: Option<Arc<ResultEnvelope>>,
+    /// The queued requests that its participant has not answered, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub requests: Vec<crate::conversation::Ticket>,
     /// Who does it.
     #[serde(skip)]
     pub participant: ParticipantId,
-    /// Whether the risk is high and the participant's card is stale, so it must be probed first.
+    /// Whether it must be probed first: its card is stale, and either the risk is high or the card
+    /// names a profile or a binding.
     #[serde(skip)]
     pub needs_probe: bool,
 }
@@ -54,6 +58,7 @@ impl Tx<'_> {
         let order = self.order(id)?;
         let (attempt, claims) = (order.counts.attempts + 1, self.claims_of(order)?);
         self.emit(AttemptStarted { order: id.clone(), attempt, worker: worker.clone(), claims })?;
+        let requests = self.take_queue(id)?;
 
         let order = self.order(id)?;
         let mut work_order = order.document.clone();
@@ -70,9 +75,12 @@ impl Tx<'_> {
             attempt,
             revision: order.counts.revision,
             feedback: corrections.iter().chain(&order.feedback).cloned().collect(),
+            requests,
             participant: order.assignee.clone(),
-            needs_probe: order.risk == RiskLevel::High
-                && card.is_some_and(|it| self.is_stale(it, self.at)),
+            needs_probe: card.is_some_and(|it| {
+                let elsewhere = it.document.binding.is_some() || !it.document.profile.is_empty();
+                (order.risk == RiskLevel::High || elsewhere) && self.is_stale(it, self.at)
+            }),
         })
     }
 
@@ -138,6 +146,12 @@ impl Event for AttemptStarted {
             Invalid,
             "attempts at {id} are out of order"
         );
+        let card = state.data.participants.get(&order.assignee);
+        if card.is_some_and(|card| card.document.binding.is_some()) {
+            let mut runs = state.running_for(&order.assignee).filter_map(Order::run);
+            let alone = runs.all(|run| run.worker == self.worker);
+            ensure!(alone, NotReady, "another worker drives the binding of {}", order.assignee);
+        }
         ensure!(
             state.has_room_for(order, &self.claims),
             NotReady,
@@ -160,6 +174,7 @@ impl Event for AttemptStarted {
             timeout: state.work_policy().ok().map(|it| it.attempt_timeout).filter(|_| !bounded),
             denials: 0,
             reports: 0,
+            listening: false,
         };
         state.data.workers.insert(self.worker, stamp.at);
         state.repace(&self.order, stamp.at, |order| {

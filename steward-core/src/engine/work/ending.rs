@@ -218,6 +218,9 @@ pub struct Concluded {
     /// Its result, if it is completed or partial, with any verification.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub result: Option<Arc<ResultEnvelope>>,
+    /// The record that came with a council's result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Arc<crate::artifacts::DecisionRecord>>,
 }
 
 impl State {
@@ -227,6 +230,7 @@ impl State {
             status: ending.status,
             reason: ending.reason.clone(),
             result: self.result_of(order),
+            decision: self.claim_of(order).and_then(|claim| claim.decision.clone()),
         })
     }
 }

@@ -104,6 +104,9 @@ pub(crate) struct Run {
     /// Denials and progress reports so far, which are limited so that no attempt floods the log.
     pub(crate) denials: u32,
     pub(crate) reports: u32,
+    /// Whether it waits for a request or for a peer's answer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) listening: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

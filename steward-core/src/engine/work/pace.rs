@@ -114,7 +114,11 @@ impl State {
                 self.data.workers.insert(run.worker.clone(), at);
             }
         }
-        self.repace(id, at, |order| order.run_mut().into_iter().for_each(|run| run.pace = pace));
+        self.repace(id, at, |order| {
+            if let Some(run) = order.run_mut() {
+                (run.pace, run.listening) = (pace, run.listening && pace == Pace::Parked);
+            }
+        });
     }
 }
 

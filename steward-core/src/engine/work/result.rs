@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::order::{Order, Phase};
 use super::verify::Verification;
 use crate::artifacts::{
-    CriterionCheck, Finding, OrderStatus, ResultEnvelope, ResultStatus, WorkOrderId,
+    CriterionCheck, DecisionRecord, Finding, OrderStatus, ResultEnvelope, ResultStatus, WorkOrderId,
 };
 use crate::engine::State;
 use crate::engine::actor::Roles;
@@ -51,6 +51,9 @@ pub struct Report {
     /// A verifier's findings. From a producer they are one more claim, and verify nothing.
     #[serde(default)]
     pub verification: Vec<CriterionCheck>,
+    /// A council's record, which nobody else gives.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Arc<DecisionRecord>>,
 }
 
 impl Report {
@@ -64,6 +67,7 @@ impl Report {
             uncertainties: Vec::new(),
             unresolved_dissent: Vec::new(),
             verification: Vec::new(),
+            decision: None,
         }
     }
 
@@ -107,6 +111,13 @@ impl Report {
         self
     }
 
+    /// Gives a council's record. Its grounds count as the report's evidence, and its dissent too.
+    #[must_use]
+    pub fn decided(mut self, record: DecisionRecord) -> Self {
+        self.decision = Some(Arc::new(record));
+        self
+    }
+
     /// Gives a verifier's finding on one success criterion, named by its exact text.
     #[must_use]
     pub fn check(
@@ -130,6 +141,8 @@ impl Report {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Claim {
     pub(crate) envelope: Arc<ResultEnvelope>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) decision: Option<Arc<DecisionRecord>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) verifications: Vec<Arc<Verification>>,
 }
@@ -148,19 +161,23 @@ impl Command for Report {
             note: check.note.as_deref().map(remark),
             verifier: Some(producer.clone()),
         };
+        let joined = |own: &[String], part: fn(&DecisionRecord) -> &Vec<String>| {
+            let more = self.decision.iter().flat_map(|it| part(it)).filter(|it| !own.contains(it));
+            own.iter().chain(more).map(|text| masked(text)).collect()
+        };
         let result = Arc::new(ResultEnvelope {
             result_id: Serial::Result.id(tx.next_seq())?,
             work_order_id: id.clone(),
             producer: producer.clone(),
             status: self.status,
             claims: all_masked(&self.claims),
-            evidence_refs: all_masked(&self.evidence_refs),
+            evidence_refs: joined(&self.evidence_refs, |it| &it.grounded_in),
             artifacts: all_masked(&self.artifacts),
             uncertainties: all_masked(&self.uncertainties),
-            unresolved_dissent: all_masked(&self.unresolved_dissent),
+            unresolved_dissent: joined(&self.unresolved_dissent, |it| &it.unresolved_dissent),
             verification: self.verification.iter().map(signed).collect(),
         });
-        tx.emit(ResultReported { result: result.clone() })?;
+        tx.emit(ResultReported { result: result.clone(), decision: self.decision.clone() })?;
         tx.weigh(&id, &result)
     }
 }
@@ -290,6 +307,8 @@ impl State {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ResultReported {
     pub(crate) result: Arc<ResultEnvelope>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    decision: Option<Arc<DecisionRecord>>,
 }
 
 impl Event for ResultReported {
@@ -299,16 +318,16 @@ impl Event for ResultReported {
         let ((order, _), it) = (state.attempt(stamp.by)?, &self.result);
         let own = it.work_order_id == *order.id() && it.producer == order.assignee;
         ensure!(own, Forbidden, "an attempt reports only its own result");
+        state.ensure_decision(order, it, self.decision.as_deref())?;
         state.ensure_settled(order)
     }
 
     fn apply(self, state: &mut State, stamp: &Stamp) {
         let id = self.result.work_order_id.clone();
         let Some(seq) = state.data.orders.get(&id).map(|order| order.seq) else { return };
-        state
-            .data
-            .results
-            .insert((seq, stamp.seq), Claim { envelope: self.result, verifications: Vec::new() });
+        let Self { result: envelope, decision } = self;
+        let claim = Claim { envelope, decision, verifications: Vec::new() };
+        state.data.results.insert((seq, stamp.seq), claim);
         state.repace(&id, stamp.at, |order| order.phase = Phase::Reported(stamp.seq));
     }
 }

@@ -1,0 +1,166 @@
+//! A member's side of its requests.
+
+use std::sync::Arc;
+
+use super::line::Line;
+use super::{Attempt, Host, Reader};
+use crate::Report;
+use crate::artifacts::{GoalId, Id, ParticipantId, ParticipantKind, WorkOrderId};
+use crate::conversation::{Decision, Exact, Handoff, Stage, Ticket};
+use crate::engine::{Actor, Adopt, AwaitConclusion, AwaitRequest, HandOff, ReadInbox, State, Step};
+use crate::error::{Error, Refusal, ensure};
+
+impl Host {
+    /// The inbox of a registered participant, in all its goals, for use outside any attempt. The
+    /// host vouches that whoever gets it is that participant. This registers nobody.
+    pub fn inbox(&self, member: impl AsRef<str>) -> Result<Inbox, Error> {
+        Ok(Inbox {
+            reader: self.reader(),
+            by: Actor::Member(ParticipantId::new(member)?),
+            line: None,
+        })
+    }
+
+    /// Reports on an order for the person whom it is assigned to (§12.6). The result is weighed
+    /// and verified like any other.
+    pub async fn answer(
+        &self,
+        person: impl AsRef<str>,
+        order: impl AsRef<str>,
+        report: Report,
+    ) -> Result<(), Error> {
+        let (person, id) = (ParticipantId::new(person)?, WorkOrderId::new(&order)?);
+        let may_answer = move |state: &State, _| -> Result<(), Refusal> {
+            let kind = state.participant(person.as_str())?.document.kind;
+            ensure!(kind == ParticipantKind::Human, Forbidden, "{person} is not a person");
+            let order = state.open_order(&id)?;
+            ensure!(order.assignee == person, Forbidden, "{id} is not assigned to {person}");
+            ensure!(order.is_ready(), NotReady, "{id} does not wait for an answer just now");
+            Ok(())
+        };
+        self.reader().journal().view(false, may_answer).await??;
+        self.begin(order).await?.report(report).await
+    }
+}
+
+impl Attempt {
+    fn reader(&self) -> Reader {
+        Reader(self.line.shared.clone())
+    }
+
+    /// Its participant's inbox in this goal, for as long as this attempt lasts.
+    pub fn inbox(&self) -> Inbox {
+        let (by, line) = (self.line.live.actor.clone(), Some(self.line.clone()));
+        Inbox { reader: self.reader(), by, line }
+    }
+
+    /// The artifacts that can be adopted from an order that this one issued or depends on: those
+    /// that its accepted result names and cites a `write` of.
+    pub async fn offered(&self, order: impl AsRef<str>) -> Result<Vec<Exact>, Error> {
+        let (by, order) = (self.line.live.actor.clone(), WorkOrderId::new(order)?);
+        Ok(self
+            .reader()
+            .journal()
+            .view(false, move |state, _| state.offered(&by, &order))
+            .await??)
+    }
+
+    /// Records building on exactly this version of an artifact. Any other version than the one
+    /// that the order's accepted result wrote is refused as a [`Conflict`](crate::Code::Conflict).
+    pub async fn adopt(&self, order: impl AsRef<str>, exact: Exact) -> Result<(), Error> {
+        self.line.submit(Adopt { order: WorkOrderId::new(order)?, exact }).await
+    }
+}
+
+/// One member's requests. It sees no other's, and gives no authority.
+#[derive(Clone)]
+pub struct Inbox {
+    reader: Reader,
+    by: Actor,
+    line: Option<Arc<Line>>,
+}
+
+impl Inbox {
+    async fn advance(&self, request: &str, step: Step) -> Result<(), Error> {
+        self.reader.journal().advance(&self.by, request, step).await
+    }
+
+    fn line(&self) -> Result<&Line, Refusal> {
+        let line = self.line.as_deref();
+        line.ok_or_else(|| crate::error::refusal!(Unsupported, "only an attempt's inbox waits"))
+    }
+
+    /// Its unanswered requests in one goal or in all, oldest first, which count as read from now.
+    pub async fn read(&self, goal: Option<GoalId>) -> Result<Vec<Ticket>, Error> {
+        self.reader.journal().submit(self.by.clone(), ReadInbox(goal)).await
+    }
+
+    /// Waits for the oldest request that is neither answered nor deferred, and reads it. Other work
+    /// takes the attempt's slot meanwhile.
+    pub async fn next(&self) -> Result<Ticket, Error> {
+        self.line()?.until(Arc::new(AwaitRequest)).await
+    }
+
+    /// Completes once a steer aimed at this attempt waits to be [read](Inbox::read). The attempt
+    /// keeps its slot, so this can be raced against its work.
+    pub async fn steered(&self) -> Result<(), Error> {
+        self.line()?;
+        let by = self.by.clone();
+        let look = move |state: &State, _| {
+            let unread =
+                |it: &Ticket| it.stage == Stage::Delivered && it.handoff.aimed_at.is_some();
+            state.admit(&by).map(|()| state.inbox(&by).any(unread).then_some(()))
+        };
+        self.reader
+            .watch(|| async { Ok(self.reader.journal().view(false, look.clone()).await??) })
+            .await
+    }
+
+    /// Says what it will do about a request that it has read.
+    pub async fn acknowledge(
+        &self,
+        request: impl AsRef<str>,
+        decision: Decision,
+        reason: &str,
+    ) -> Result<(), Error> {
+        let reason = (!reason.trim().is_empty()).then(|| reason.into());
+        self.advance(request.as_ref(), Step::Decided { decision, reason }).await
+    }
+
+    /// Links an adopted request to an order or a successful action, its own or from below it.
+    pub async fn link(&self, request: impl AsRef<str>, work: impl AsRef<str>) -> Result<(), Error> {
+        self.advance(request.as_ref(), Step::Linked(Id::new(work)?)).await
+    }
+
+    /// Answers a request that it has decided on. The same conclusion again changes nothing, and
+    /// another is a [`Conflict`](crate::Code::Conflict).
+    pub async fn report(&self, request: impl AsRef<str>, conclusion: &str) -> Result<(), Error> {
+        self.advance(request.as_ref(), Step::Concluded(conclusion.into())).await
+    }
+
+    /// A request that it received or made, as it stands.
+    pub async fn status(&self, request: impl AsRef<str>) -> Result<Ticket, Error> {
+        self.reader.journal().ticket_for(&self.by, &Id::new(request)?).await
+    }
+
+    /// Asks another member of the goal for help with `parent`, and returns the new request's id.
+    /// The same handoff again, in any attempt, finds the same request.
+    pub async fn ask(&self, parent: impl AsRef<str>, handoff: Handoff) -> Result<Id, Error> {
+        let command = HandOff { parent: Some(Id::new(parent)?), handoff: Arc::new(handoff) };
+        self.reader.journal().submit(self.by.clone(), command).await
+    }
+
+    /// Waits for a peer's answer. Other work takes the attempt's slot meanwhile.
+    pub async fn wait(&self, request: impl AsRef<str>) -> Result<Ticket, Error> {
+        self.line()?.until(Arc::new(AwaitConclusion(Id::new(&request)?))).await?;
+        let ticket = self.status(request).await?;
+        let id = &ticket.request_id;
+        ensure!(ticket.conclusion.is_some(), Invalid, "{id} is this member's own to answer");
+        Ok(ticket)
+    }
+
+    /// Accepts a peer's answer.
+    pub async fn accept(&self, request: impl AsRef<str>) -> Result<(), Error> {
+        self.advance(request.as_ref(), Step::Accepted).await
+    }
+}
