@@ -155,6 +155,18 @@ impl Permit {
         }
     }
 
+    /// The same as a function that can go to another thread. If it allows an
+    /// [`unlisted`](Touch::unlisted) touch, it allows all below that, so a walk can stop there.
+    pub fn verdicts(&self) -> impl Fn(&Touch) -> Verdict + Send + Sync + use<> {
+        let params = self.ask.resolution().params.as_ref().unwrap_or(&self.request().params);
+        let (authority, params, at) =
+            (self.terms.authority.clone(), params.clone(), self.issued_at);
+        move |Touch { action, resource, unlisted }| match unlisted {
+            true => authority.check_unlisted(action, resource, &params, at).verdict(),
+            false => authority.check(action, resource, &params, at).verdict(),
+        }
+    }
+
     /// Records what became of the action, and hands the outcome back with its evidence.
     pub async fn settle(mut self, mut outcome: Result<Value, ActError>) -> Result<Done, ActError> {
         self.withhold_credentials(&mut outcome);

@@ -106,6 +106,9 @@ impl Canonical {
     }
 }
 
+/// The action of a [barred](Touch::barred) touch. It is no valid name, so no rule can allow it.
+pub(crate) const BARRED: &str = "(barred)";
+
 /// One action on one real resource: the unit that a grant judges.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Touch {
@@ -123,6 +126,13 @@ impl Touch {
     /// An action on exactly this resource.
     pub fn new(action: impl Into<String>, resource: impl Into<String>) -> Self {
         Self { action: action.into(), resource: resource.into(), unlisted: false }
+    }
+
+    /// Something that no grant can allow, such as a link out of the resource. The call is denied
+    /// for this reason, unless a touch before it is: put last, it tells a caller what is there only
+    /// if the caller may know.
+    pub fn barred(reason: impl Into<String>) -> Self {
+        Self::new(BARRED, reason)
     }
 }
 

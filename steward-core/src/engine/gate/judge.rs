@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::call::{Repeat, resource_id};
+use super::call::{BARRED, Repeat, resource_id};
 use crate::artifacts::{Budget, Health, ResourceCard, RiskLevel, Timestamp};
 use crate::engine::State;
 use crate::engine::budget::CALLS;
@@ -62,6 +62,7 @@ impl State {
         let (mut cards, mut doubted) = (Vec::<Arc<ResourceCard>>::new(), None);
         let changes = repeat != Repeat::ReadOnly;
         for (action, resource, unlisted) in touches.clone() {
+            ensure!(action != BARRED, Forbidden, "{resource}");
             let decision = if unlisted {
                 authority.check_unlisted(action, resource, params, now)
             } else {
