@@ -1,0 +1,166 @@
+//! Reading, listing and writing.
+
+use std::ffi::OsStr;
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::Path;
+
+use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, OpenOptionsExt};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use steward_core::ActError;
+
+use super::Root;
+use super::job::{Encoding, MAX_CONTENT, Verb};
+use super::place::{inode, judged, resource, sync};
+use super::route::Route;
+
+/// The most entries in a folder that is listed.
+const MAX_ENTRIES: usize = 200_000;
+/// How the name of a file begins while it is being written.
+const DRAFT: &str = ".steward-draft-";
+
+/// One entry in the output of `list`, which is sorted by name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Entry {
+    /// Its name in the folder.
+    pub name: String,
+    /// What it is. A link is not followed.
+    pub kind: EntryKind,
+    /// A file's length in bytes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size: Option<u64>,
+}
+
+/// What an [`Entry`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EntryKind {
+    /// An ordinary file.
+    File,
+    /// A folder.
+    Directory,
+    /// A symbolic link.
+    Link,
+    /// A pipe, a socket or a device, or anything whose name no resource can hold.
+    Other,
+}
+
+/// A draft holds a file's content under a name that rules on the file do not match.
+pub(super) fn is_draft(name: &OsStr) -> bool {
+    let start = name.as_encoded_bytes().get(..DRAFT.len());
+    start.is_some_and(|start| start.eq_ignore_ascii_case(DRAFT.as_bytes()))
+}
+
+fn ordinary(metadata: Metadata) -> io::Result<Metadata> {
+    match metadata.file_type() {
+        kind if kind.is_file() => Ok(metadata),
+        kind if kind.is_dir() => Err(io::Error::other("it is a folder")),
+        _ => Err(io::Error::other("it is not an ordinary file")),
+    }
+}
+
+impl Root {
+    pub(super) fn read(&self, route: &Route, encoding: Encoding) -> Result<Value, ActError> {
+        encoding.encode(self.content(&route.path).map_err(|it| route.failed(it))?, &route.typed)
+    }
+
+    pub(super) fn content(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let (dir, name) = self.parent(path)?;
+        // Merely opening a pipe or a device has effects. The second look is at what was opened.
+        ordinary(dir.symlink_metadata(name)?)?;
+        let mut options = OpenOptions::new();
+        let file =
+            dir.open_with(name, options.read(true).follow(FollowSymlinks::No).nonblock(true))?;
+        let found = ordinary(file.metadata()?)?;
+        if found.nlink() > 1 && self.local.guard().sealed.hard_linked().contains(&inode(&found)) {
+            return Err(io::Error::other("it is a hard link into the store"));
+        }
+        let (limit, mut bytes) = (MAX_CONTENT as u64, Vec::new());
+        if found.len() <= limit {
+            bytes.reserve_exact(found.len() as usize + 1);
+            file.take(limit + 1).read_to_end(&mut bytes)?;
+        }
+        match found.len().max(bytes.len() as u64) > limit {
+            true => Err(io::Error::other(format!("it is larger than {} MiB", limit >> 20))),
+            false => Ok(bytes),
+        }
+    }
+
+    pub(super) fn list(
+        &self,
+        route: &Route,
+        shown: impl Fn(String) -> bool,
+    ) -> Result<Value, ActError> {
+        let list = || {
+            let mut entries = Vec::new();
+            for (count, entry) in self.folder(&route.path)?.entries()?.enumerate() {
+                if count == MAX_ENTRIES {
+                    return Err(io::Error::other(format!("it has over {MAX_ENTRIES} entries")));
+                }
+                let entry = entry?;
+                let (spelt, name) = (entry.file_name(), judged(&entry.file_name()));
+                let path = route.path.join(&spelt);
+                // By way of a link, an entry has two names, and either may be denied.
+                let names = [resource(&self.id, &path), format!("{}/{name}", route.typed)];
+                if self.bar(&path, Verb::List).is_some() || !names.into_iter().all(&shown) {
+                    continue;
+                }
+                // An entry that went away meanwhile is no longer one.
+                let Ok(found) = entry.metadata() else { continue };
+                let kind = match found.file_type() {
+                    _ if *spelt != *name => EntryKind::Other,
+                    kind if kind.is_file() => EntryKind::File,
+                    kind if kind.is_dir() => EntryKind::Directory,
+                    kind if kind.is_symlink() => EntryKind::Link,
+                    _ => EntryKind::Other,
+                };
+                entries.push(Entry {
+                    name,
+                    kind,
+                    size: (kind == EntryKind::File).then(|| found.len()),
+                });
+            }
+            entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+            Ok(json!(entries))
+        };
+        list().map_err(|error| route.failed(error))
+    }
+
+    /// Replaces the file in one step, so its other hard links keep what they had.
+    pub(super) fn write(&self, route: &Route, bytes: &[u8]) -> Result<Value, ActError> {
+        let (dir, name) = self.made_parent(&route.path).map_err(|it| route.failed(it))?;
+        let draft = format!("{DRAFT}{:x}", RandomState::new().hash_one(name));
+        replace(&dir, name, &draft, bytes).map_err(|error| {
+            dir.remove_file(&draft).ok();
+            route.failed(error)
+        })?;
+        sync(&dir).map_err(|error| route.unsure(error))?;
+        Ok(written(bytes))
+    }
+}
+
+pub(super) fn written(bytes: &[u8]) -> Value {
+    json!({"bytes": bytes.len()})
+}
+
+fn replace(dir: &Dir, name: &OsStr, draft: &str, bytes: &[u8]) -> io::Result<()> {
+    let old = match dir.symlink_metadata(name) {
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        found => Some(ordinary(found?)?),
+    };
+    let mode = if old.is_some() { 0o600 } else { 0o666 };
+    let mut file =
+        dir.open_with(draft, OpenOptions::new().write(true).create_new(true).mode(mode))?;
+    file.write_all(bytes)?;
+    if let Some(old) = old {
+        // Only root can give a file away; anybody else's replacement is their own.
+        std::os::unix::fs::fchown(&file, Some(old.uid()), Some(old.gid())).ok();
+        // As with any write, new content does not inherit the right to run as its owner.
+        rustix::fs::fchmod(&file, rustix::fs::Mode::from_raw_mode((old.mode() & 0o777) as _))?;
+    }
+    file.sync_all()?;
+    dir.rename(draft, dir, name)
+}

@@ -1,0 +1,74 @@
+//! What came of a program that was run.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use serde::{Deserialize, Serialize};
+
+/// The output of `exec`: a program that started, however it ended.
+///
+/// One that could not start is [`ActError::Failed`](steward_core::ActError::Failed) instead, since
+/// then nothing happened.
+///
+/// ```
+/// use steward_local::{Ending, Ran};
+///
+/// # let output = serde_json::json!({"success": false, "ending": "exited", "exit_code": 3,
+/// #     "summary": "", "stdout": "", "stderr": ""});
+/// let ran: Ran = serde_json::from_value(output)?;
+/// assert_eq!(ran.ending, Ending::Exited { exit_code: 3 });
+/// # Ok::<(), serde_json::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Ran {
+    /// Whether it exited with code 0.
+    pub success: bool,
+    /// How it ended.
+    #[serde(flatten)]
+    pub ending: Ending,
+    /// The same in words, such as `cargo failed with exit code 101`.
+    pub summary: String,
+    /// Its standard output: the first and the last 32 KiB.
+    pub stdout: String,
+    /// Its standard error, bounded likewise.
+    pub stderr: String,
+}
+
+/// How a program ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "ending", rename_all = "snake_case")]
+pub enum Ending {
+    /// By itself.
+    Exited {
+        /// Its exit code.
+        exit_code: i32,
+    },
+    /// By a signal that was not the host's.
+    Killed {
+        /// The signal's number.
+        signal: i32,
+    },
+    /// It was still running at its `timeout`.
+    TimedOut,
+}
+
+impl Ending {
+    pub(crate) fn of(status: ExitStatus) -> Self {
+        let killed = || Self::Killed { signal: status.signal().unwrap_or_default() };
+        status.code().map_or_else(killed, |exit_code| Self::Exited { exit_code })
+    }
+}
+
+impl Ran {
+    pub(super) fn new(program: &str, ending: Ending, stdout: String, stderr: String) -> Self {
+        let success = ending == Ending::Exited { exit_code: 0 };
+        let summary = match ending {
+            _ if success => format!("{program} succeeded"),
+            Ending::Exited { exit_code } => format!("{program} failed with exit code {exit_code}"),
+            Ending::Killed { signal } => format!("{program} failed: signal {signal} killed it"),
+            Ending::TimedOut => format!("{program} failed: it timed out, and was killed"),
+        };
+        Self { success, ending, summary, stdout, stderr }
+    }
+}

@@ -1,0 +1,88 @@
+//! A program in any language as a participant.
+
+mod verbs;
+mod wire;
+
+use std::time::Duration;
+
+use serde_json::Value;
+use steward_core::artifacts::Health;
+use steward_core::{Attempt, Failure, Participant, Report, async_trait};
+
+use self::verbs::Step;
+use self::wire::Wire;
+use crate::local::off_executor;
+use crate::{Local, Program};
+
+/// The most lines of one attempt that are not actions, which budgets and denials bound instead.
+const MAX_OTHER_LINES: u32 = 20_000;
+
+/// The [`Participant`] that a card's `command` starts, made by [`Local::participant`].
+///
+/// It speaks JSON Lines on its standard input and output, as `docs/local.md` sets out. Whatever it
+/// does wrong fails its own attempt, with the end of its standard error in the reason.
+#[derive(Clone, Debug)]
+pub struct CommandParticipant {
+    local: Local,
+    program: Program,
+    patience: Duration,
+}
+
+impl CommandParticipant {
+    pub(crate) fn new(local: Local, program: Program) -> Self {
+        Self { local, program, patience: Duration::from_secs(30 * 60) }
+    }
+
+    /// Sets how long it may go without a line before it counts as hung, which is 30 minutes unless
+    /// its order's deadline comes first. Time in which it waits for a reply is not counted.
+    #[must_use]
+    pub fn patience(mut self, patience: Duration) -> Self {
+        self.patience = patience;
+        self
+    }
+
+    async fn converse(&self, attempt: &Attempt, wire: &mut Wire) -> Result<Report, String> {
+        wire.send(attempt.assignment())?;
+        let mut others = 0;
+        loop {
+            let line = wire.receive(self.patience).await?;
+            let parsed = serde_json::from_str::<Value>(&line).map_err(|error| error.to_string());
+            let (name, verb, body) = parsed.and_then(verbs::find).map_err(|why| {
+                let start = &line[..line.floor_char_boundary(120)];
+                format!("its line {} is not of the protocol ({why}): {start:?}", wire.lines())
+            })?;
+            others += u32::from(name != "act");
+            if others > MAX_OTHER_LINES {
+                return Err(format!("it sent over {MAX_OTHER_LINES} lines that are not actions"));
+            }
+            let step = verb(attempt, body).await;
+            match step.map_err(|why| format!("`{name}` on its line {}: {why}", wire.lines()))? {
+                Step::Reply(reply) => wire.send(&reply)?,
+                Step::Quiet => {}
+                Step::Finish(report) => return Ok(report),
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Participant for CommandParticipant {
+    async fn work(&self, attempt: Attempt) -> Result<Report, Failure> {
+        let mut wire = Wire::new(self.local.spawn(self.program.clone()).await?);
+        let outcome = self.converse(&attempt, &mut wire).await;
+        let stderr = wire.close().await;
+        Ok(outcome.map_err(|why| match stderr.is_empty() {
+            true => why,
+            false => format!("{why}; its standard error ends: {stderr}"),
+        })?)
+    }
+
+    async fn probe(&self) -> Health {
+        let Self { local, program, .. } = self.clone();
+        match off_executor(move || program.find(&local)).await {
+            Ok(Ok(_)) => Health::Available,
+            Ok(Err(_)) => Health::Unavailable,
+            Err(_) => Health::Unknown,
+        }
+    }
+}

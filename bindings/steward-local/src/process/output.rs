@@ -1,0 +1,93 @@
+//! What is kept of a program's output.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::sync::watch;
+
+/// The values of a program's credentials.
+#[derive(Clone, Default)]
+pub(crate) struct Secrets(pub Arc<[String]>);
+
+impl Secrets {
+    pub fn strike(&self, text: &str) -> String {
+        let secrets = self.0.iter().filter(|secret| !secret.is_empty());
+        secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "[credential]"))
+    }
+
+    /// The same for a line of JSON. A value too short to be a secret could be part of its syntax.
+    pub fn strike_json(&self, line: String) -> String {
+        self.0.iter().filter(|secret| secret.len() >= 8).fold(line, |line, secret| {
+            let quoted = serde_json::Value::from(secret.as_str()).to_string();
+            line.replace(&quoted[1..quoted.len() - 1], "[credential]")
+        })
+    }
+}
+
+/// The start and the end of a stream, which a task reads as fast as it comes.
+#[derive(Clone)]
+pub(crate) struct Capture {
+    kept: watch::Receiver<Kept>,
+    secrets: Secrets,
+}
+
+#[derive(Default)]
+struct Kept {
+    head: Vec<u8>,
+    tail: VecDeque<u8>,
+    total: u64,
+}
+
+impl Capture {
+    /// How many bytes are kept at each end.
+    const END: usize = 32 << 10;
+
+    pub fn start(mut stream: impl AsyncRead + Send + Unpin + 'static, secrets: Secrets) -> Self {
+        let (sender, kept) = watch::channel(Kept::default());
+        tokio::spawn(async move {
+            let mut buffer = Vec::with_capacity(Self::END);
+            while !sender.is_closed() && stream.read_buf(&mut buffer).await.is_ok_and(|n| n > 0) {
+                sender.send_modify(|kept| {
+                    let (head, tail) =
+                        buffer.split_at(buffer.len().min(Self::END - kept.head.len()));
+                    kept.head.extend(head);
+                    kept.tail.extend(tail);
+                    kept.tail.drain(..kept.tail.len().saturating_sub(Self::END));
+                    kept.total += buffer.len() as u64;
+                });
+                buffer.clear();
+            }
+        });
+        Self { kept, secrets }
+    }
+
+    /// Completes when the stream has ended.
+    pub async fn ended(&self) {
+        self.kept.clone().wait_for(|_| false).await.ok();
+    }
+
+    /// Completes if the stream grows longer than `limit` bytes.
+    pub async fn exceeds(&self, limit: u64) {
+        if self.kept.clone().wait_for(|kept| kept.total > limit).await.is_err() {
+            std::future::pending().await
+        }
+    }
+
+    /// What is kept so far, with a line in place of what is not.
+    pub fn text(&self) -> String {
+        let kept = self.kept.borrow();
+        let text = |bytes: &[u8]| self.secrets.strike(&String::from_utf8_lossy(bytes));
+        let bytes: Vec<u8> = kept.head.iter().chain(&kept.tail).copied().collect();
+        let omitted = kept.total - bytes.len() as u64;
+        if omitted == 0 {
+            return text(&bytes);
+        }
+        let (head, tail) = (text(&bytes[..Self::END]), text(&bytes[Self::END..]));
+        // A secret that lay across a cut would not be recognised, so its length goes too.
+        let margin = self.secrets.0.iter().map(String::len).max().unwrap_or(0);
+        let head = &head[..head.floor_char_boundary(head.len().saturating_sub(margin))];
+        let tail = &tail[tail.ceil_char_boundary(margin)..];
+        format!("{head}\n[{} bytes left out]\n{tail}", omitted + 2 * margin as u64)
+    }
+}

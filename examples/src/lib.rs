@@ -1,0 +1,1 @@
+//! Programs that use Steward through its public API alone. They are in `examples/`.
