@@ -4,6 +4,7 @@
 //! two grants differ on a list they differ on one element.
 
 mod solver;
+mod unicode;
 mod values;
 mod words;
 

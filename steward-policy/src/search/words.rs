@@ -5,26 +5,12 @@
 //! globs better. And a state is dropped if one was seen with the wanted globs at the same places and
 //! the unwanted ones at fewer.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::LazyLock;
+use std::collections::{HashMap, HashSet};
 
-use unicode_normalization::char::canonical_combining_class;
-use unicode_normalization::is_nfc;
-
+use super::unicode::{Tail, spellings};
 use crate::error::{TooComplex, Work};
 use crate::pattern::Mode;
-use crate::text::{CASED_END, fold_char};
-
-/// For each folded character, the other characters that fold to something with it inside.
-static SPELLINGS: LazyLock<BTreeMap<char, Vec<char>>> = LazyLock::new(|| {
-    let mut spellings = BTreeMap::<char, Vec<char>>::new();
-    let cased =
-        ('A'..CASED_END).filter(|c| !c.to_lowercase().eq([*c]) || !c.to_uppercase().eq([*c]));
-    for c in cased.filter(|c| !fold_char(*c).eq([*c]) && is_nfc(c.encode_utf8(&mut [0; 4]))) {
-        fold_char(c).for_each(|part| spellings.entry(part).or_default().push(c));
-    }
-    spellings
-});
+use crate::text::fold_char;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Token {
@@ -53,8 +39,7 @@ struct Progress {
     /// One place for each wanted set.
     places: Vec<u32>,
     ending: Ending,
-    /// The last starter and the last mark after it, which decide what may follow in NFC.
-    tail: [Option<char>; 2],
+    tail: Tail,
 }
 
 #[derive(Default)]
@@ -182,7 +167,7 @@ impl Words {
                     (Token::Char(c), mode) => {
                         chars.push(c);
                         if mode == Mode::Loose {
-                            respelled.extend(SPELLINGS.get(&c).into_iter().flatten());
+                            respelled.extend(spellings(c));
                         }
                         break;
                     }
@@ -197,7 +182,7 @@ impl Words {
     }
 
     /// How the word ends after `c`, unless `c` would make it invalid or not normal.
-    fn append(&self, progress: &Progress, c: char) -> Option<(Ending, [Option<char>; 2])> {
+    fn append(&self, progress: &Progress, c: char) -> Option<(Ending, Tail)> {
         let ending = match (progress.ending, c) {
             _ if !self.is_path => Ending::Nothing,
             (Ending::Name, '/') => Ending::Slash,
@@ -206,16 +191,7 @@ impl Words {
             (Ending::Dot, '.') => Ending::TwoDots,
             _ => Ending::Name,
         };
-        if !self.combining {
-            return Some((ending, [None; 2]));
-        }
-        let normal = is_nfc(&progress.tail.into_iter().flatten().chain([c]).collect::<String>());
-        let tail = if canonical_combining_class(c) == 0 {
-            [Some(c), None]
-        } else {
-            [progress.tail[0], Some(c)]
-        };
-        normal.then_some((ending, tail))
+        Some((ending, if self.combining { progress.tail.then(c)? } else { progress.tail }))
     }
 
     /// Every place that is reached from `places` by `c`.

@@ -94,6 +94,13 @@ fn one_segment_of_the_parent_does_not_cover_any_number_in_the_child() {
 }
 
 #[test]
+fn a_scope_with_stacked_accents_is_seen_to_be_outside() {
+    let over = |scope: &str| json!({"allowed_actions": "read", "resource_scope": scope});
+    let stacked = "s\u{33f}\u{301}/a";
+    assert_eq!(derive(over("p"), over(stacked)).unwrap_err().witness().unwrap().resource, stacked);
+}
+
+#[test]
 fn what_a_child_forbids_itself_is_not_asked_for() {
     let parent = json!({"rules": [{"allow": "read"}, {"allow": "write", "resources": "p"}]});
     let child = json!({"allowed_actions": ["read", "write"], "resource_scope": ["p", "q"], "rules": [{"forbid": "write", "resources": "q"}]});

@@ -91,9 +91,11 @@ fn wildcards_and_dots_compare_exactly() {
 
 #[test]
 fn letters_that_fold_or_combine_compare_exactly() {
-    let universe =
-        Universe::new(joined(&["s", "S", "ß", "ſ", "\u{301}", "\u{323}", "0"], 3, ""), Vec::new());
-    let rule = path_rule(&["s", "S", "ß", "\u{301}", "\u{323}", "*", "*"]);
+    let universe = Universe::new(
+        joined(&["s", "S", "ß", "ſ", "\u{301}", "\u{323}", "\u{33f}", "0"], 3, ""),
+        Vec::new(),
+    );
+    let rule = path_rule(&["s", "S", "ß", "\u{301}", "\u{323}", "\u{33f}", "*", "*"]);
     for_all(150, neighbours(rule), |[a, b]| compares_exactly(&[a], &[b], &universe));
 }
 
