@@ -20,6 +20,7 @@ mod view;
 pub use async_trait::async_trait;
 pub use clock::Clock;
 pub use driver::transfer::{Audited, Bundle, export, verify};
+pub use engine::admit::{Admission, Amendment, FieldChange, Placed, RunFile, Setup};
 pub use engine::approval::Subject;
 pub use engine::gate::{Call, Repeat, Request, Resolution, Touch};
 pub use engine::goal::ClosedGoal;

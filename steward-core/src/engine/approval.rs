@@ -33,6 +33,13 @@ pub enum Subject {
         /// The request, and all that it would touch.
         request: Arc<Call>,
     },
+    /// A run file that changes what is on record. Approved, it can be admitted once, as it is.
+    File {
+        /// Where it lies.
+        file: Arc<str>,
+        /// The changes that need approval.
+        changes: Vec<super::admit::Amendment>,
+    },
     /// A grant beyond the standing policy (§10.4).
     Grant {
         /// The one goal that it is for.
@@ -83,6 +90,7 @@ impl Subject {
     pub(crate) fn owner(&self) -> Option<&str> {
         match self {
             Self::Action { order, .. } => Some(order.as_str()),
+            Self::File { .. } => None,
             Self::Grant { goal, .. } => Some(goal.as_str()),
             Self::Initiative { .. } | Self::Project { .. } => None,
         }
@@ -240,7 +248,7 @@ impl Command for Decide {
             Subject::Grant { grant, .. } if !self.approve => {
                 tx.revoke(&grant.authority_grant_id.clone().into(), "the Principal rejected it")
             }
-            Subject::Action { .. } | Subject::Grant { .. } => Ok(()),
+            Subject::Action { .. } | Subject::Grant { .. } | Subject::File { .. } => Ok(()),
         }
     }
 }
@@ -275,6 +283,10 @@ impl Event for ApprovalAsked {
             }
             Subject::Project { project, change } => {
                 state.ensure_may_request(project, change, stamp)?;
+            }
+            Subject::File { .. } => {
+                let own = *stamp.by == Actor::Principal;
+                ensure!(own, Forbidden, "only the Principal admits a run file");
             }
             Subject::Grant { grant, .. } => {
                 let known = state.grant(&grant.authority_grant_id)?;
@@ -348,6 +360,7 @@ impl Event for ApprovalDecided {
         let stage = match &*subject {
             _ if !self.approved => Stage::Rejected(self.reason.unwrap_or_default().into()),
             Subject::Action { .. } | Subject::Initiative { .. } => Stage::Approved,
+            Subject::File { .. } => Stage::Approved,
             Subject::Project { .. } => Stage::Used,
             Subject::Grant { grant, .. } => {
                 if let Some(grant) = state.data.grants.get_mut(&grant.authority_grant_id)

@@ -183,6 +183,57 @@ impl State {
         Ok((Some(parent.id()), parent.document().delegation_depth))
     }
 
+    /// What a document would hold under a parent of this depth, if `by` may issue it there.
+    pub(crate) fn compile_grant(
+        &self,
+        by: &Actor,
+        document: &AuthorityGrant,
+        goal: &GoalId,
+        (parent, depth): (Option<&GrantId>, u32),
+        beyond: bool,
+    ) -> Result<Authority, Refusal> {
+        let id = &document.authority_grant_id;
+        ensure_no_secret(id.as_str(), document)?;
+        let named = document.goal_contract_id.as_ref().unwrap_or(goal);
+        ensure!(named == goal, Invalid, "{id} belongs to {named}, not to {goal}");
+        if let Some(stated) = &document.granted_by {
+            let steward = by.order().is_none() && stated == self.steward()?;
+            let truthful = steward || self.name_of(by).as_ref() == Some(stated);
+            ensure!(
+                truthful,
+                Forbidden,
+                "{id} says that it is granted by {stated}, who is not its issuer"
+            );
+        }
+        ensure!(
+            document.delegation_depth < depth,
+            ExceedsAuthority,
+            "{id} has delegation_depth {}, which must be below its issuer's {depth}",
+            document.delegation_depth
+        );
+        self.ensure_project_gives(goal, document)?;
+        let above = &self.authority(parent)?.authority;
+        let authority = if beyond {
+            ensure!(
+                parent.is_none() && by.order().is_none(),
+                Forbidden,
+                "only the Steward asks for authority beyond the standing policy"
+            );
+            ensure!(document.revocable != Some(false), Forbidden, "{id} must be revocable");
+            above.beyond(document).map_err(|error| refusal!(Invalid, "{error}"))?
+        } else {
+            above.derive(document).map_err(|error| match above.narrow(document) {
+                Ok(_) => refusal!(ExceedsAuthority, "{error}"),
+                Err(malformed) => refusal!(Invalid, "{malformed}"),
+            })?
+        };
+        let resources: Vec<_> = self.data.resources.keys().map(|id| id.as_str()).collect();
+        if let Some(unmatched) = unmatched_pattern(document, &resources) {
+            return Err(refusal!(Invalid, "{unmatched}"));
+        }
+        Ok(authority)
+    }
+
     /// Counts one more, or one fewer, of what rests on a grant. The last to leave ends it.
     pub(crate) fn use_grant(&mut self, id: Option<&GrantId>, more: bool) {
         let Some(grant) = id.and_then(|id| self.data.grants.get_mut(id)) else { return };
@@ -235,45 +286,9 @@ impl Event for GrantIssued {
         let id = &document.authority_grant_id;
         state.ensure_may_plan(stamp.by, &self.goal)?;
         state.ensure_unused(id.as_str())?;
-        ensure_no_secret(id.as_str(), document)?;
-        let goal = document.goal_contract_id.as_ref().unwrap_or(&self.goal);
-        ensure!(*goal == self.goal, Invalid, "{id} belongs to {goal}, not to {}", self.goal);
-        if let Some(stated) = &document.granted_by {
-            let steward = stamp.by.order().is_none() && stated == state.steward()?;
-            let truthful = steward || state.name_of(stamp.by).as_ref() == Some(stated);
-            ensure!(
-                truthful,
-                Forbidden,
-                "{id} says that it is granted by {stated}, who is not its issuer"
-            );
-        }
         let (parent, depth) = state.parent_for(stamp.by, document, &self.goal)?;
-        ensure!(
-            document.delegation_depth < depth,
-            ExceedsAuthority,
-            "{id} has delegation_depth {}, which must be below its issuer's {depth}",
-            document.delegation_depth
-        );
-        state.ensure_project_gives(&self.goal, document)?;
-        let above = &state.authority(parent)?.authority;
-        let authority = if self.beyond {
-            ensure!(
-                parent.is_none() && stamp.by.order().is_none(),
-                Forbidden,
-                "only the Steward asks for authority beyond the standing policy"
-            );
-            ensure!(document.revocable != Some(false), Forbidden, "{id} must be revocable");
-            above.beyond(document).map_err(|error| refusal!(Invalid, "{error}"))?
-        } else {
-            above.derive(document).map_err(|error| match above.narrow(document) {
-                Ok(_) => refusal!(ExceedsAuthority, "{error}"),
-                Err(malformed) => refusal!(Invalid, "{malformed}"),
-            })?
-        };
-        let resources: Vec<_> = state.data.resources.keys().map(|id| id.as_str()).collect();
-        if let Some(unmatched) = unmatched_pattern(document, &resources) {
-            return Err(refusal!(Invalid, "{unmatched}"));
-        }
+        let authority =
+            state.compile_grant(stamp.by, document, &self.goal, (parent, depth), self.beyond)?;
         let payer = self.payer(stamp.by, parent, state.own_grant(stamp.by)?.0);
         state.ensure_reservable(&payer, &document.budget)?;
         *lock(&self.grant.compiled) = Some((state.policy()?.clone(), Compiled::new(authority)));

@@ -23,6 +23,7 @@
 //! ```
 
 mod actor;
+pub(crate) mod admit;
 pub(crate) mod adoption;
 pub(crate) mod approval;
 pub(crate) mod budget;

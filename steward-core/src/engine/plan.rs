@@ -209,7 +209,7 @@ impl Tx<'_> {
     }
 
     /// Whether the Steward wants more than the standing policy gives, which the Principal can lift.
-    fn could_be_approved(&self, grant: &AuthorityGrant, goal: &GoalId) -> bool {
+    pub(super) fn could_be_approved(&self, grant: &AuthorityGrant, goal: &GoalId) -> bool {
         let from_policy = matches!(self.parent_for(self.by, grant, goal), Ok((None, _)));
         let exceeds = |policy: Arc<super::grant::Compiled>| {
             policy.authority.derive(grant).is_err_and(|error| error.exceeds_parent())
@@ -218,7 +218,7 @@ impl Tx<'_> {
     }
 
     /// Puts a proposed grant to the Principal, unless it is there already.
-    fn ask_for_grant(&mut self, id: &GrantId) -> Result<(), Refusal> {
+    pub(super) fn ask_for_grant(&mut self, id: &GrantId) -> Result<(), Refusal> {
         let proposed =
             self.data.grants.get(id).filter(|grant| grant.standing == Standing::Proposed);
         let Some(grant) = proposed.filter(|_| self.grant_approval(id.as_str()).is_none()) else {
@@ -287,10 +287,20 @@ impl Plan {
     }
 }
 
-impl Command for Plan {
-    type Reply = ();
+/// One of a plan's artifacts.
+#[derive(Clone, Copy)]
+pub(super) enum Part<'a> {
+    Intent(&'a Arc<IntentRecord>),
+    Goal(&'a Arc<GoalContract>),
+    Grant(&'a Arc<AuthorityGrant>),
+    Order(&'a Arc<WorkOrder>),
+}
 
-    fn decide(&self, tx: &mut Tx) -> Result<(), Refusal> {
+type Sequence<'a> = (Vec<&'a Arc<AuthorityGrant>>, Vec<&'a Arc<WorkOrder>>);
+
+impl Plan {
+    /// The grants and the orders, each after those that it needs.
+    pub(super) fn sequence(&self) -> Result<Sequence<'_>, Refusal> {
         let grants = sorted(
             &self.grants,
             |it| it.authority_grant_id.as_str(),
@@ -301,24 +311,44 @@ impl Command for Plan {
             |it| it.work_order_id.as_str(),
             |it| it.dependencies.iter().chain(&it.independent_of).map(|id| id.as_str()),
         )?;
-        for intent in &self.intents {
-            tx.record_intent(intent).map_err(|it| it.about(intent.intent_id.clone()))?;
-        }
-        for goal in &self.goals {
-            tx.record_goal(goal).map_err(|it| it.about(goal.goal_contract_id.clone()))?;
-        }
+        Ok((grants, orders))
+    }
+
+    /// Records each part in turn, unless `settle` has dealt with it.
+    pub(super) fn record(
+        &self,
+        tx: &mut Tx,
+        mut settle: impl FnMut(&mut Tx, Part) -> Result<bool, Refusal>,
+    ) -> Result<(), Refusal> {
+        let (grants, orders) = self.sequence()?;
         let goals = self.goals_of_grants(&grants);
         let only_goal =
             self.goals.first().filter(|_| self.goals.len() == 1).map(|it| &it.goal_contract_id);
-        for grant in grants {
-            let id = &grant.authority_grant_id;
-            tx.issue_grant(grant, goals.get(id.as_str()).copied().or(only_goal))
-                .map_err(|it| it.about(id.clone()))?;
-        }
-        for order in orders {
-            tx.issue_order(order).map_err(|it| it.about(order.work_order_id.clone()))?;
+        let parts = (self.intents.iter().map(|it| (it.intent_id.as_str(), Part::Intent(it))))
+            .chain(self.goals.iter().map(|it| (it.goal_contract_id.as_str(), Part::Goal(it))))
+            .chain(grants.iter().map(|it| (it.authority_grant_id.as_str(), Part::Grant(it))))
+            .chain(orders.iter().map(|it| (it.work_order_id.as_str(), Part::Order(it))));
+        for (id, part) in parts {
+            let recorded = settle(tx, part).and_then(|settled| match part {
+                _ if settled => Ok(()),
+                Part::Intent(intent) => tx.record_intent(intent),
+                Part::Goal(goal) => tx.record_goal(goal),
+                Part::Grant(grant) => tx.issue_grant(grant, goals.get(id).copied().or(only_goal)),
+                Part::Order(order) => tx.issue_order(order),
+            });
+            if let Err(refusal) = recorded {
+                return Err(refusal.about(Id::new(id)?));
+            }
         }
         Ok(())
+    }
+}
+
+impl Command for Plan {
+    type Reply = ();
+
+    fn decide(&self, tx: &mut Tx) -> Result<(), Refusal> {
+        self.record(tx, |_, _| Ok(false))
     }
 
     fn goal(&self) -> Option<&GoalId> {

@@ -155,6 +155,8 @@ impl Event for RelationshipSet {
     fn apply(self, state: &mut State, _: &Stamp) {
         let root = self.relationship.relationship_id.clone().into();
         state.set_limits(&root, &self.relationship.standing_authority.budget);
+        let floor = self.relationship.work_policy.risk_floor;
+        let new_floor = state.work_policy().is_ok_and(|old| old.risk_floor != floor);
         let head = state.head();
         let meta = state.data.meta.get_mut();
         meta.origin.get_or_insert(head);
@@ -162,6 +164,9 @@ impl Event for RelationshipSet {
         let old = meta.policy.as_ref().map(|old| &old.document.standing_authority);
         meta.policy_implied &= old == Some(&self.relationship.standing_authority);
         meta.policy = Some(Policy::new(self.relationship));
+        if new_floor {
+            state.reassess(state.data.members.values().cloned().collect());
+        }
         state.stirred += 1;
     }
 }

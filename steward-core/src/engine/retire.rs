@@ -162,6 +162,7 @@ impl State {
         data.intents.prune(|id, _| stays(id.as_str()));
         data.goals.prune(|id, _| stays(id.as_str()));
         data.grants.prune(|id, _| stays(id.as_str()));
+        data.restated.prune(|id, _| stays(id.as_str()));
         data.orders.prune(|id, _| stays(id.as_str()));
         data.escalations.prune(|id, _| stays(id.as_str()));
         data.accounts.prune(|id, _| stays(id.as_str()));

@@ -92,6 +92,11 @@ state! {
     knowledge: Index<Id, Known>,
     participants: Index<ParticipantId, Card<ParticipantCard>>,
     resources: Index<ResourceId, Card<ResourceCard>>,
+    /// Where the command on a card starts.
+    folders: Index<Id, Arc<str>>,
+    run_files: Index<Arc<str>, ()>,
+    /// What a run file says of a grant that has ended, once the Principal has approved that.
+    restated: Table<GrantId, Fingerprint>,
     intents: Table<IntentId, Intent>,
     goals: Table<GoalId, Goal>,
     grants: Table<GrantId, Grant>,

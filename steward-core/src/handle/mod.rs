@@ -1,5 +1,6 @@
 //! The handles. Each stamps who is asking, and none leads to one with more power.
 
+mod admit;
 mod attempt;
 pub(crate) mod conversation;
 mod cycle;

@@ -123,7 +123,7 @@ impl State {
                 Subject::Project { project, change } => {
                     format!("set the project {project}: {change}")
                 }
-                Subject::Grant { .. } => reason.to_string(),
+                Subject::Grant { .. } | Subject::File { .. } => reason.to_string(),
             };
             let matter = Matter::Approval { subject, reason, expires_at };
             Some(entry(

@@ -136,17 +136,7 @@ impl State {
         let parent = order.parent.as_ref().and_then(|id| self.data.orders.get(id));
         order.held = goal.held || parent.is_some_and(|parent| parent.held);
 
-        let chain = self.chain(order.grant.as_ref());
-        let proposed = chain.filter(|grant| grant.standing == Standing::Proposed).map(|it| it.seq);
-        let dependencies =
-            order.document.dependencies.iter().filter_map(|id| self.data.orders.get(id));
-        let unfinished = dependencies.filter(|other| other.ending().is_none()).map(|it| it.seq);
-        for awaited in proposed.chain(unfinished).collect::<Vec<_>>() {
-            if !self.data.dependents.contains_key(&(awaited, seq)) {
-                self.data.dependents.insert((awaited, seq), order.id().clone());
-                order.counts.unmet += 1;
-            }
-        }
+        self.await_needs(&mut order);
         order.lane = self.lane_of(&order);
 
         let id = Id::from(order.id().clone());
@@ -167,7 +157,26 @@ impl State {
         self.set_limits(&id, &document.budget.amounts);
     }
 
-    fn hand_over(&mut self, id: &GrantId, holder: &ParticipantId) {
+    /// The proposed grants and unfinished orders that an order needs, each by its `seq`.
+    pub(super) fn awaited_by(&self, order: &Order) -> Vec<u64> {
+        let chain = self.chain(order.grant.as_ref());
+        let proposed = chain.filter(|grant| grant.standing == Standing::Proposed).map(|it| it.seq);
+        let dependencies =
+            order.document.dependencies.iter().filter_map(|id| self.data.orders.get(id));
+        let unfinished = dependencies.filter(|other| other.ending().is_none()).map(|it| it.seq);
+        proposed.chain(unfinished).collect()
+    }
+
+    pub(super) fn await_needs(&mut self, order: &mut Order) {
+        for awaited in self.awaited_by(order) {
+            if !self.data.dependents.contains_key(&(awaited, order.seq)) {
+                self.data.dependents.insert((awaited, order.seq), order.id().clone());
+                order.counts.unmet += 1;
+            }
+        }
+    }
+
+    pub(super) fn hand_over(&mut self, id: &GrantId, holder: &ParticipantId) {
         if let Some(grant) = self.data.grants.get_mut(id) {
             grant.holder = Some(holder.clone());
             grant.users += 1;
@@ -175,7 +184,7 @@ impl State {
     }
 
     /// Orders share a lane when the same one does them, and they can change the same paths.
-    fn lane_of(&self, order: &Order) -> u64 {
+    pub(super) fn lane_of(&self, order: &Order) -> u64 {
         let mut hasher = DefaultHasher::new();
         (&order.assignee, &order.parent, order.read_only).hash(&mut hasher);
         if let Some(grant) = self.chain(order.grant.as_ref()).next() {
@@ -234,29 +243,13 @@ impl OrderIssued {
     fn assignee(&self) -> Option<&ParticipantId> {
         self.order.assigned_to.as_ref().or(self.routed.as_ref().map(|(to, _)| to))
     }
-}
 
-fn topmost<'a>(state: &'a State, order: &WorkOrderId) -> Option<&'a Order> {
-    state.lineage(state.data.orders.get(order)?).last()
-}
-
-impl Event for OrderIssued {
-    const BY: Roles = Roles::PLANNERS.or(Roles::ATTEMPT);
-
-    fn check(&self, state: &State, stamp: &Stamp) -> Result<(), Refusal> {
+    /// The rules for what an order says, which hold for an amended one too.
+    pub(super) fn check_terms(&self, state: &State, stamp: &Stamp) -> Result<(), Refusal> {
         let (order, by) = (&*self.order, stamp.by);
         let (id, goal) = (&order.work_order_id, &order.goal_contract_id);
-        state.ensure_may_plan(by, goal)?;
-        state.ensure_project_spawns(goal, stamp)?;
-        state.ensure_unused(id.as_str())?;
         ensure_no_secret(id.as_str(), order)?;
-        ensure!(!order.task.trim().is_empty(), Invalid, "{id} needs a task");
-        let criteria = &order.success_criteria;
-        ensure!(
-            !criteria.is_empty() && criteria.iter().all(|it| !it.trim().is_empty()),
-            Invalid,
-            "{id} needs success_criteria, or nobody could tell when it is done"
-        );
+        ensure_stated(order)?;
         ensure!(
             state.open_goal(goal)?.open_orders < MAX_OPEN_ORDERS,
             TooLarge,
@@ -314,6 +307,36 @@ impl Event for OrderIssued {
             state.ensure_affordable(&parent.clone().into(), [(ORDERS, 1)])?;
         }
         Ok(())
+    }
+}
+
+/// Refuses an order that does not say what to do, or when it is done.
+pub(crate) fn ensure_stated(order: &WorkOrder) -> Result<(), Refusal> {
+    let id = &order.work_order_id;
+    ensure!(!order.task.trim().is_empty(), Invalid, "{id} needs a task");
+    let criteria = &order.success_criteria;
+    ensure!(
+        !criteria.is_empty() && criteria.iter().all(|it| !it.trim().is_empty()),
+        Invalid,
+        "{id} needs success_criteria, or nobody could tell when it is done"
+    );
+    Ok(())
+}
+
+fn topmost<'a>(state: &'a State, order: &WorkOrderId) -> Option<&'a Order> {
+    state.lineage(state.data.orders.get(order)?).last()
+}
+
+impl Event for OrderIssued {
+    const BY: Roles = Roles::PLANNERS.or(Roles::ATTEMPT);
+
+    fn check(&self, state: &State, stamp: &Stamp) -> Result<(), Refusal> {
+        let (order, by) = (&*self.order, stamp.by);
+        let (id, goal) = (&order.work_order_id, &order.goal_contract_id);
+        state.ensure_may_plan(by, goal)?;
+        state.ensure_project_spawns(goal, stamp)?;
+        state.ensure_unused(id.as_str())?;
+        self.check_terms(state, stamp)
     }
 
     fn apply(self, state: &mut State, stamp: &Stamp) {

@@ -1,5 +1,6 @@
 //! Work orders, from being issued to being accepted.
 
+mod amend;
 mod attempt;
 mod ending;
 mod issue;
@@ -13,11 +14,12 @@ mod route;
 mod schedule;
 mod verify;
 
+pub(crate) use amend::OrderAmended;
 pub use attempt::{Assignment, Begin, GiveUp};
 pub(crate) use attempt::{AttemptEnded, AttemptStarted, Stop};
 pub(crate) use ending::OrderEnded;
 pub use ending::{AwaitOrder, Cancel, Concluded};
-pub(crate) use issue::OrderIssued;
+pub(crate) use issue::{OrderIssued, ensure_stated};
 pub(crate) use lease::LeaseRenewed;
 pub use lease::{DeclareLost, RenewLease};
 pub(crate) use order::{Order, Pace, Phase, Run};
