@@ -1,1 +1,16 @@
-//! Steward.
+//! Puts [Rig](https://docs.rs/rig-agent/0.44) agents under a grant.
+//!
+//! - [`Guard`] takes the tool calls of an agent that you already have through the gate.
+//! - [`RigParticipant`] has such an agent do work orders.
+//! - [`tools`] gives a model Steward's own verbs, so that it can play the Steward.
+
+mod guard;
+mod hook;
+mod participant;
+mod passage;
+mod verbs;
+
+pub use guard::Guard;
+pub use participant::RigParticipant;
+pub use steward_tools::{Mapped, Mapping, Tools};
+pub use verbs::tools;

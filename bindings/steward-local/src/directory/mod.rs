@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod cached;
+mod checker;
 mod exec;
 mod files;
 mod job;
@@ -10,6 +11,7 @@ mod ran;
 mod reach;
 mod reconcile;
 mod route;
+mod survey;
 mod tree;
 
 use std::os::unix::fs::MetadataExt;
@@ -26,6 +28,7 @@ use steward_core::{
 
 pub use files::{Entry, EntryKind};
 pub use ran::{Ending, Ran};
+pub use survey::Survey;
 
 use self::job::{Job, Verb};
 use crate::Local;
@@ -56,11 +59,13 @@ struct Root {
     path: PathBuf,
     local: Local,
     terms: Terms,
+    /// Whether it runs a project's checks.
+    checks: bool,
     aliases: std::sync::OnceLock<std::collections::HashSet<Inode>>,
 }
 
 impl Directory {
-    pub(crate) fn open(local: &Local, card: &ResourceCard) -> Result<Self, String> {
+    pub(crate) fn open(local: &Local, card: &ResourceCard, checks: bool) -> Result<Self, String> {
         let written = card.path.as_deref().ok_or("its card has no `path`")?;
         let path = on_card(local.base(), written);
         let unusable =
@@ -72,7 +77,7 @@ impl Directory {
         }
         local.enrol(card);
         let (id, local, terms) = (card.resource_id.to_string(), local.clone(), card.into());
-        Ok(Self(Arc::new(Root { id, dir, path, local, terms, aliases: Default::default() })))
+        Ok(Self(Arc::new(Root { id, dir, path, local, terms, checks, aliases: Default::default() })))
     }
 
     async fn blocking<T: Send + 'static>(
@@ -110,7 +115,7 @@ impl Directory {
 impl Runner for Directory {
     async fn resolve(&self, request: &Request) -> Result<Resolution, String> {
         let job = Job::parse(&self.0.id, request)?;
-        let params = (job.verb == Verb::Exec).then(|| exec::Call::parse(request)).transpose()?;
+        let params = (job.verb == Verb::Exec).then(|| exec::Call::parse(request, self.0.checks)).transpose()?;
         let (params, repeat) = (params.map(|call| call.for_rules(request)), job.verb.repeat());
         let touches = match self.0.cached_touch(&job) {
             Some(touch) => vec![touch],

@@ -82,7 +82,9 @@ impl Root {
     /// The entry that a name means. Grants take all Unicode forms of a name for one, so a name
     /// that is not there as typed means the entry that reads the same.
     fn spelling(&self, folder: &Path, name: OsString) -> OsString {
-        let Some(text) = name.to_str().filter(|text| !text.is_ascii()) else { return name };
+        // These three are the only ASCII characters that another character normalises to.
+        let has_twins = |text: &&str| !text.is_ascii() || text.contains(['K', ';', '`']);
+        let Some(text) = name.to_str().filter(has_twins) else { return name };
         if self.dir.symlink_metadata(folder.join(text)).is_ok() {
             return name;
         }

@@ -1,5 +1,9 @@
 //! The tool sets, one a file. Each is a constructor of [`Tools`](crate::Tools).
 
+mod acting;
 mod arguments;
+mod conversation;
 mod participant;
 mod steward;
+
+pub use acting::Act;

@@ -54,6 +54,7 @@ impl From<Ending> for Report {
             uncertainties: it.uncertainties,
             unresolved_dissent: it.unresolved_dissent,
             verification: it.verification,
+            decision: None,
         }
     }
 }
