@@ -1,6 +1,15 @@
 #![allow(missing_docs, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod approvals;
+mod conversations;
 mod hosts;
+mod limits;
 mod patience;
+mod planning;
+mod project;
+mod recovery;
+mod results;
+mod secrets;
+mod steering;
 mod support;
+mod transfer;

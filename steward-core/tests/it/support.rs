@@ -1,11 +1,16 @@
 //! A relationship with one goal, a shop that counts what it is asked to do, and short ways to fill it.
 
+use std::pin::pin;
 use std::sync::{Arc, Mutex};
+use std::task::Poll;
 
+use futures::future::{Either, select};
 use serde_json::{Value, json};
 use steward_core::artifacts::{
-    GoalContract, IntentRecord, ParticipantCard, ResourceCard, StewardRelationship, WorkOrder,
+    AuthorityGrant, GoalContract, IntentRecord, OrderStatus, ParticipantCard, ResourceCard,
+    StewardRelationship, WorkOrder,
 };
+use steward_core::testing::ManualClock;
 use steward_core::{
     ActError, Attempt, Digest, Failure, Host, HostBuilder, MemoryStore, Participant, Permit, Plan,
     Principal, Report, Request, Runner, Steward, Work, async_trait,
@@ -86,6 +91,49 @@ pub fn buy(item: &str) -> Request {
     Request::new("purchase", format!("shop/{item}")).param("amount", 10)
 }
 
+pub fn grant(id: &str) -> AuthorityGrant {
+    AuthorityGrant::new(id).unwrap()
+}
+
+/// A grant to read and write one folder of `repo`.
+pub fn folder(id: &str, path: &str) -> AuthorityGrant {
+    grant(id).allow(["read", "write"]).scope([format!("repo/{path}")])
+}
+
+pub fn write(path: &str) -> Request {
+    Request::new("write", format!("repo/{path}"))
+}
+
+pub fn clock() -> ManualClock {
+    ManualClock::new("2030-01-01T00:00:00Z".parse().unwrap())
+}
+
+/// Lets every task that can go on do so.
+pub async fn settle() {
+    for _ in 0..200 {
+        let mut yielded = false;
+        std::future::poll_fn(|context| {
+            context.waker().wake_by_ref();
+            if std::mem::replace(&mut yielded, true) { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
+    }
+}
+
+/// Runs `work`, and lets time pass whenever nothing else can happen.
+pub async fn in_virtual_time<T>(clock: &ManualClock, work: impl Future<Output = T>) -> T {
+    let pass = async {
+        for _ in 0..20_000 {
+            settle().await;
+            clock.wake_next();
+        }
+        panic!("the work does not end");
+    };
+    match select(pin!(work), pin!(pass)).await {
+        Either::Left((output, _)) | Either::Right((output, _)) => output,
+    }
+}
+
 pub struct World {
     pub store: MemoryStore,
     pub host: Host,
@@ -154,6 +202,14 @@ impl World {
         let digest = self.host.run().await.unwrap();
         steward_core::verify(&self.store, None).await.unwrap();
         digest
+    }
+
+    /// The orders that have an attempt holding a slot, once everything has gone as far as it can.
+    pub async fn at_work(&self) -> Vec<String> {
+        self.host.run_until(settle()).await.unwrap();
+        let digest = self.principal.digest().await.unwrap();
+        let running = digest.in_progress.iter().filter(|it| it.status == OrderStatus::InProgress);
+        running.map(|it| it.work_order_id.to_string()).collect()
     }
 
     /// The id of the one thing that waits for the Principal.

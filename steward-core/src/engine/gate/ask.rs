@@ -18,7 +18,7 @@ use crate::error::Refusal;
 use crate::policy::Authority;
 
 /// The longest parameter that a permit or a denial records whole, in bytes.
-const RECORDED: usize = 1 << 10;
+pub(crate) const RECORDED: usize = 1 << 10;
 /// An attempt fails once it has been denied this many times.
 const MAX_DENIALS: u32 = 1_000;
 

@@ -1,0 +1,128 @@
+use serde_json::{Value, json};
+use steward_core::artifacts::{IntentRecord, ParticipantCard, ResourceCard, WorkOrder};
+use steward_core::testing::Scripted;
+use steward_core::{
+    ActError, Attempt, Code, Failure, Passage, Permit, Report, Request, Runner, async_trait,
+};
+
+use crate::support::*;
+
+const PASSWORD: &str = "hunter2hunter2";
+
+fn url() -> String {
+    format!("postgres://app:{PASSWORD}@db.example/app")
+}
+
+#[test]
+fn a_secret_is_refused_in_cards_orders_grants_and_intents() {
+    block_on(async {
+        let world = World::new().await;
+        world.hire("w", Scripted::new()).await;
+        let errors = [
+            world
+                .principal
+                .register(ParticipantCard { command: vec![url()], ..card("tool") })
+                .await,
+            world.steward.submit(WorkOrder { task: url(), ..order("work", "w") }).await,
+            world.steward.submit((order("work", "w"), folder("auth", &url()))).await,
+            world.principal.submit(IntentRecord::new("second", url()).unwrap()).await,
+        ];
+        for error in errors.map(Result::unwrap_err) {
+            assert_eq!(error.code(), Code::Secret);
+            assert!(!error.to_string().contains(PASSWORD));
+        }
+        assert!(!world.log().await.contains(PASSWORD));
+    });
+}
+
+struct Echo;
+
+#[async_trait]
+impl Runner for Echo {
+    async fn run(&self, permit: &Permit) -> Result<Value, ActError> {
+        let key = permit.credential("vault/key").ok_or(ActError::Failed("no key".into()))?;
+        Ok(json!({"params": permit.request().params, "debug": format!("sent {key}")}))
+    }
+}
+
+#[test]
+fn a_secret_is_masked_in_whatever_a_participant_says() {
+    block_on(async {
+        let world =
+            World::built(relationship(), |it| it.credentials(|_| Some("k".repeat(9)))).await;
+        let card = ResourceCard {
+            credential_ref: Some("vault/key".into()),
+            ..ResourceCard::new("api", "service").unwrap()
+        };
+        world.host.add_resource(card, Echo).await.unwrap();
+        let leaky = |attempt: Attempt| async move {
+            attempt.progress(url()).await?;
+            attempt.act(Request::new("write", "api").param("to", json!({url(): [url()]}))).await?;
+            attempt.act(Request::new(url(), format!("repo/{}", url()))).await.unwrap_err();
+            drop(attempt.gate().check(buy("book").param("note", url())).await?);
+            if attempt.assignment().attempt == 1 {
+                return Err(url().into());
+            }
+            Ok::<_, Failure>(
+                Report::completed().claim(url()).dissent(url()).uncertain(url()).artifact(url()),
+            )
+        };
+        world.hire("w", leaky).await;
+        world.submit(order("work", "w")).await;
+        world.run().await;
+        world.principal.reject(world.only_pending().await, &url()).await.unwrap();
+        assert_eq!(world.run().await.completed.len(), 1);
+        assert!(!world.log().await.contains(PASSWORD));
+    });
+}
+
+#[test]
+fn a_credential_reaches_the_runner_alone() {
+    block_on(async {
+        let resolve =
+            |reference: &str| (reference == "vault/key").then(|| "opaque-value".to_owned());
+        let world = World::built(relationship(), |it| it.credentials(resolve)).await;
+        let card = ResourceCard {
+            credential_ref: Some("vault/key".into()),
+            ..ResourceCard::new("api", "service").unwrap()
+        };
+        world.host.add_resource(card, Echo).await.unwrap();
+        world.submit(order("work", "steward")).await;
+        let attempt = world.steward.begin("work").await.unwrap();
+
+        let done = attempt.act(Request::new("write", "api")).await.unwrap();
+        assert_eq!(done.output["debug"], "sent [credential]");
+        let Passage::Permit(own) = attempt.gate().pass(Request::new("read", "api")).await.unwrap()
+        else {
+            panic!()
+        };
+        assert_eq!(own.credential("vault/key"), None);
+        assert!(!world.log().await.contains("opaque-value"));
+    });
+}
+
+#[test]
+fn nothing_that_a_participant_sends_makes_the_log_unreadable() {
+    block_on(async {
+        let world = World::new().await;
+        let deep = (0..200).fold(json!(1), |inner, _| json!([inner]));
+        let huge = Report::completed().claim("x".repeat(17 << 20));
+        let script = Scripted::new()
+            .act(write("a").param("deep", deep.clone()))
+            .act(write("b").param("long", "y".repeat(1 << 20)));
+        world.hire("odd", script.clone()).await;
+        world.hire("wordy", move |_: Attempt| std::future::ready(Ok(huge.clone()))).await;
+        world.submit(order("odd-work", "odd").within(std::time::Duration::MAX)).await;
+        world.submit(order("wordy-work", "wordy")).await;
+        let digest = world.run().await;
+        assert!(matches!(script.outcomes()[..], [Err(ActError::Denied(_)), Ok(_)]));
+        assert!(work(&digest, "wordy-work").reason.as_ref().unwrap().contains("limit"));
+
+        world.submit(order("own", "steward")).await;
+        let gate = world.steward.begin("own").await.unwrap().gate();
+        let Passage::Permit(permit) = gate.pass(write("c")).await.unwrap() else { panic!() };
+        permit.settle(Ok(deep)).await.unwrap();
+        assert!(world.log().await.len() < 50_000);
+        steward_core::verify(&world.store, None).await.unwrap();
+    });
+}
