@@ -107,6 +107,8 @@ record! {
         pub path: Option<String>,
         /// The program and arguments that serve it, without a shell.
         pub command: Vec<String>,
+        /// What the tools of its MCP server do: `filesystem`, `git`, or the path of a mapping file.
+        pub mapping: Option<String>,
         /// The names of the environment variables that are passed on to a child process.
         pub env: Vec<String>,
         /// Variables for a child process, each with the reference of the credential that fills it.
