@@ -1,0 +1,90 @@
+//! Steward as an MCP server.
+
+mod acting;
+mod catalogue;
+mod handler;
+mod prompt;
+mod undelivered;
+
+use std::time::Duration;
+
+use rmcp::service::{ServerInitializeError, serve_server};
+use steward_core::{Attempt, Principal};
+use steward_tools::Tools;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use self::acting::Acting;
+use self::handler::Handler;
+use crate::{McpError, McpResource};
+
+/// Under the 60 seconds after which many clients give a call up.
+const PATIENCE: Duration = Duration::from_secs(45);
+
+const STEWARD: &str = "You are the Steward: you plan and delegate for the Principal, who alone \
+    approves. Call registry, then record_intent, open_goal, and delegate with the narrowest grant \
+    that will do. Wait for each order, verify what it claims, and close_goal with your answer.";
+const PARTICIPANT: &str = "You work on one order under a grant. Call assignment to read it, and \
+    report when you are done, citing the evidence that comes with each result. A denial is final \
+    for that call. If a call waits for the Principal, tell the user and make the same call again.";
+
+/// An MCP server for one client, of any protocol revision that `rmcp` speaks.
+///
+/// ```no_run
+/// # use steward_mcp::{Gateway, Tools};
+/// # async fn serve(host: steward_core::Host) -> Result<(), steward_core::Failure> {
+/// let gateway = Gateway::steward(Tools::steward(&host.steward()));
+/// host.run_until(gateway.serve(tokio::io::stdin(), tokio::io::stdout())).await??;
+/// # Ok(()) }
+/// ```
+#[must_use]
+pub struct Gateway {
+    verbs: Tools,
+    instructions: &'static str,
+    acting: Option<Acting>,
+    principal: Option<Principal>,
+    patience: Duration,
+}
+
+impl Gateway {
+    /// Serves a Steward's verbs: [`Tools::steward`], and any more.
+    pub fn steward(verbs: Tools) -> Self {
+        Self { verbs, instructions: STEWARD, acting: None, principal: None, patience: PATIENCE }
+    }
+
+    /// Serves a participant's verbs, such as [`Tools::participant`], and those tools of `servers`
+    /// that the attempt's grant could ever allow. Each server has to be attached to the attempt's
+    /// host as its resource's runner.
+    ///
+    /// A tool keeps its name unless another has it too, and is then called `RESOURCE_TOOL`.
+    pub fn participant(attempt: &Attempt, verbs: Tools, servers: Vec<McpResource>) -> Self {
+        let acting = Some(Acting::new(attempt.clone(), &verbs, servers));
+        Self { instructions: PARTICIPANT, acting, ..Self::steward(verbs) }
+    }
+
+    /// Takes the answer to the client's own prompt (elicitation) for the Principal's decision on an
+    /// approval. A client that answers by itself can then approve whatever it asks for.
+    pub fn trust_prompts(mut self, principal: Principal) -> Self {
+        self.principal = Some(principal);
+        self
+    }
+
+    /// Sets how long a call waits for the Principal before it tells the client to call again: 45
+    /// seconds unless this is set.
+    pub fn patience(mut self, patience: Duration) -> Self {
+        self.patience = patience;
+        self
+    }
+
+    /// Speaks newline-delimited JSON-RPC until the client closes `input`.
+    pub async fn serve(
+        self,
+        input: impl AsyncRead + Send + Unpin + 'static,
+        output: impl AsyncWrite + Send + Unpin + 'static,
+    ) -> Result<(), McpError> {
+        match serve_server(Handler(self), (input, output)).await {
+            Ok(service) => service.waiting().await.map(drop).map_err(|it| McpError(it.to_string())),
+            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+            Err(error) => Err(McpError(format!("the client does not speak mcp: {error}"))),
+        }
+    }
+}

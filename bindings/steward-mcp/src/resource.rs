@@ -1,0 +1,184 @@
+//! An MCP server as a managed resource.
+
+use std::fs::File;
+use std::io::Read;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ErrorCode, Tool,
+};
+use rmcp::service::ServiceError;
+use serde_json::{Map, Value};
+use steward_core::artifacts::{Health, MAX_FILE_BYTES, ResourceCard, ResourceId};
+use steward_core::{ActError, Failure, Permit, Request, Resolution, Runner, async_trait};
+use steward_local::Local;
+use steward_tools::{Mapped, Mapping, ResolvedCall};
+use tokio::sync::RwLock;
+use tokio::time::timeout;
+
+use crate::connection::Connection;
+
+/// How long one call may take before its server counts as hung, and is replaced.
+const LONGEST_CALL: Duration = Duration::from_secs(10 * 60);
+
+/// Why a card cannot be served.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct McpError(pub(crate) String);
+
+/// The [`Runner`] of an MCP server that speaks on its standard input and output.
+///
+/// A request's action is a tool's name, its resource is the card's id, and its parameters are the
+/// tool's arguments. Grants judge the actions and paths that the mapping makes of it. The output is
+/// the tool's result: `content`, and `structuredContent` if it has any.
+///
+/// ```no_run
+/// # use steward_core::{Attempt, Host, Request, artifacts::ResourceCard};
+/// # use steward_mcp::McpResource;
+/// # async fn set_up(host: Host, attempt: Attempt) -> Result<(), steward_core::Failure> {
+/// let mut card = ResourceCard::new("repo", McpResource::KIND)?;
+/// card.command = vec!["mcp-server-filesystem".into(), "project".into()];
+/// (card.path, card.mapping) = (Some("project".into()), Some("filesystem".into()));
+/// let server = McpResource::new(&steward_local::Local::new("."), &card)?;
+/// host.add_resource(card, server).await?;
+///
+/// attempt.act(Request::new("read_text_file", "repo").param("path", "notes/index.md")).await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct McpResource(Arc<Server>);
+
+struct Server {
+    id: ResourceId,
+    mapped: Mapped,
+    connection: Connection,
+    /// If it has a folder: held alone by a call that changes something, so that no call's paths are
+    /// moved under it by another.
+    layout: Option<RwLock<()>>,
+}
+
+impl McpResource {
+    /// The `kind` on the card of such a resource.
+    pub const KIND: &str = "mcp";
+
+    /// The runner for a card with a `command` and a `mapping`, and a `path` if its tools take
+    /// paths. The server starts, confined as the card says, when it is first needed.
+    pub fn new(local: &Local, card: &ResourceCard) -> Result<Self, McpError> {
+        let id = card.resource_id.clone();
+        let fault = |cause: &dyn std::fmt::Display| McpError(format!("{id}: {cause}"));
+        if card.command.is_empty() {
+            return Err(fault(&"its card has no `command`"));
+        }
+        let unmapped = "its card has no `mapping`: name `filesystem`, `git` or a file";
+        let name = card.mapping.as_deref().ok_or_else(|| fault(&unmapped))?;
+        let mapping = Mapping::shipped(name).map_or_else(|| read_mapping(local, name), Ok);
+        let mapping = mapping.map_err(|cause| fault(&format_args!("{name}: {cause}")))?;
+        local.enrol(card);
+        let directory = card.path.as_ref().map(|_| local.directory(card)).transpose();
+        let directory = directory.map_err(|error| McpError(error.to_string()))?;
+        let layout = directory.as_ref().map(|_| RwLock::default());
+        let mapped = match directory {
+            Some(directory) => mapping.on_directory(&id, directory),
+            None => mapping.on(&id),
+        };
+        let mapped =
+            mapped.map_err(|error| fault(&format_args!("{error}; give its card a `path`")))?;
+        let connection = Connection::new(local.clone(), card.clone());
+        Ok(Self(Arc::new(Server { id, mapped, connection, layout })))
+    }
+
+    pub(crate) fn id(&self) -> &ResourceId {
+        &self.0.id
+    }
+
+    pub(crate) fn mapped(&self) -> &Mapped {
+        &self.0.mapped
+    }
+
+    /// The tools as the server describes them, mapped or not.
+    pub(crate) async fn tools(&self) -> Result<Vec<Tool>, String> {
+        let server = self.0.connection.get().await?;
+        let listed = server.peer().list_all_tools().await;
+        listed.map_err(|error| format!("{} did not list its tools: {error}", self.0.id))
+    }
+}
+
+/// A mapping says what grants mean for the tools, so no grant may change its file.
+fn read_mapping(local: &Local, written: &str) -> Result<Mapping, Failure> {
+    let (path, mut bytes) = (local.path_of(written), Vec::new());
+    drop(local.clone().protect_from_writing(&path));
+    let read =
+        File::open(path).and_then(|it| it.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
+    read.map_err(|error| error.to_string().to_lowercase())?;
+    Ok(Mapping::read(bytes)?)
+}
+
+#[async_trait]
+impl Runner for McpResource {
+    async fn resolve(&self, request: &Request) -> Result<Resolution, String> {
+        Ok(self.0.mapped.resolve(request)?.resolution().clone())
+    }
+
+    async fn run(&self, permit: &Permit) -> Result<Value, ActError> {
+        let Server { id, mapped, connection, layout } = &*self.0;
+        let (request, server) =
+            (permit.request(), connection.get().await.map_err(ActError::Failed)?);
+        let _held = match layout {
+            Some(layout) if mapped.only_reads(&request.action) => (Some(layout.read().await), None),
+            Some(layout) => (None, Some(layout.write().await)),
+            None => (None, None),
+        };
+        let call =
+            mapped.resolve(request).ok().filter(|it| it.resolution().touches == permit.touches());
+        let moved =
+            || ActError::Failed(format!("{id} changed after the call was judged; ask again"));
+        let call = call.ok_or_else(moved)?;
+        let arguments = call.arguments(request).unwrap_or_else(|| request.params.clone());
+        let params = CallToolRequestParams::new(request.action.clone()).with_arguments(arguments);
+        let Ok(answer) = timeout(LONGEST_CALL, server.peer().call_tool_once(params)).await else {
+            server.retire();
+            return Err(ActError::Unknown(format!("{id} did not answer in time")));
+        };
+        match answer {
+            Ok(CallToolResponse::Complete(result)) => output(result, &call, permit),
+            Ok(_) => Err(ActError::Unknown(format!("{id} asked for input or started a task"))),
+            Err(ServiceError::McpError(error)) => Err(match error.code {
+                ErrorCode::INVALID_PARAMS | ErrorCode::METHOD_NOT_FOUND if !call.is_listing() => {
+                    ActError::Failed(error.message.into_owned())
+                }
+                _ => call.error(&error.message),
+            }),
+            Err(error) => Err(ActError::Unknown(format!("{id}: {error}"))),
+        }
+    }
+
+    async fn probe(&self) -> Health {
+        self.tools().await.map_or(Health::Unavailable, |_| Health::Available)
+    }
+}
+
+fn output(result: CallToolResult, call: &ResolvedCall, permit: &Permit) -> Result<Value, ActError> {
+    let CallToolResult { mut content, mut structured_content, is_error, .. } = result;
+    let text = |content: &[ContentBlock]| {
+        let texts = content.iter().filter_map(|block| Some(&*block.as_text()?.text));
+        texts.collect::<Vec<_>>().join("\n")
+    };
+    if is_error == Some(true) {
+        return Err(call.error(&text(&content)));
+    }
+    if call.is_listing() {
+        // The mapping tells how to find entries in the text alone.
+        structured_content = None;
+        content = vec![ContentBlock::text(call.filter(permit, &text(&content)))];
+    }
+    let content = serde_json::to_value(content).map_err(|it| ActError::Unknown(it.to_string()))?;
+    let structured = structured_content.map(|it| ("structuredContent".to_owned(), it));
+    Ok(Map::from_iter([("content".to_owned(), content)].into_iter().chain(structured)).into())
+}
+
+impl std::fmt::Debug for McpResource {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("McpResource").field(&self.0.id).finish()
+    }
+}
