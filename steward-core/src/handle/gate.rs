@@ -6,6 +6,7 @@ use futures_util::future::pending;
 use serde_json::Value;
 
 use super::line::{Line, Waiter};
+use super::ordinal::Ordinal;
 use super::permit::{ActError, Done, Permit};
 use crate::artifacts::{AuthorityGrant, Health, Id};
 use crate::engine::gate::resource_id;
@@ -159,7 +160,7 @@ impl Gate {
             .and_then(|path| line.shared.runner(path));
         let resolver = resolver.or(attached.as_deref());
         let (_call, mut waiter) = (line.live.enter(), Waiter::new(line));
-        let (mut probed, mut awaited) = (false, None);
+        let (mut probed, mut awaited, mut ordinal) = (false, None, None);
         loop {
             let turn = waiter.turn();
             // A link can be moved while the Principal thinks, so each ruling resolves afresh.
@@ -169,14 +170,17 @@ impl Gate {
                 mode != Mode::Act,
             );
             (ask.probed, ask.awaited) = (std::mem::take(&mut probed), awaited.clone());
+            ordinal = ordinal.or_else(|| ask.effect_hash().map(|hash| line.ordinals.lend(hash)));
+            ask.nth = ordinal.as_ref().map(|ordinal| ordinal.nth);
             let passage = match line.submit(ask.clone()).await {
                 Ok(Ruling::Permitted(terms)) => {
-                    Passage::Permit(Permit::new(line.clone(), ask, terms))
+                    Passage::Permit(Permit::new(line.clone(), ask, terms, ordinal))
                 }
-                Ok(Ruling::Replayed(id, output)) => Passage::AlreadyDone(Done {
-                    evidence: id.to_string(),
-                    output: Value::clone(&output),
-                }),
+                Ok(Ruling::Replayed(id, output)) => {
+                    ordinal.into_iter().for_each(Ordinal::keep);
+                    let (evidence, output) = (id.to_string(), Value::clone(&output));
+                    Passage::AlreadyDone(Done { evidence, output })
+                }
                 Ok(Ruling::Denied(reason)) => Passage::Denied(reason),
                 Err(Error::Refused(refusal)) => Passage::Denied(refusal.message),
                 Err(error @ Error::Store(_)) => return Err(error),

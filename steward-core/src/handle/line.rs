@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use super::ordinal::Ordinals;
 use crate::driver::bindings::Shared;
 use crate::driver::follow::Follower;
 use crate::driver::live::Live;
@@ -12,13 +13,14 @@ use crate::error::{Code, Error, Refusal, ensure};
 pub(crate) struct Line {
     pub(crate) shared: Arc<Shared>,
     pub(crate) live: Arc<Live>,
+    pub(super) ordinals: Ordinals,
     /// Whether the log has a refusal of this attempt as stale. One is enough.
     told: std::sync::atomic::AtomicBool,
 }
 
 impl Line {
     pub(crate) fn new(shared: Arc<Shared>, live: Arc<Live>) -> Arc<Self> {
-        Arc::new(Self { shared, live, told: false.into() })
+        Arc::new(Self { shared, live, ordinals: Ordinals::default(), told: false.into() })
     }
 
     /// Gives a command in the attempt's name.

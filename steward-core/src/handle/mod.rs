@@ -8,6 +8,7 @@ mod gate;
 mod host;
 pub(crate) mod inbox;
 mod line;
+mod ordinal;
 mod permit;
 mod principal;
 mod project;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::line::Line;
+use super::ordinal::Ordinal;
 use crate::artifacts::{ResourceCard, Timestamp};
 use crate::driver::bindings::Shared;
 use crate::driver::live::OpenCall;
@@ -76,11 +77,15 @@ pub struct Permit {
     settled: bool,
     /// `None` for a project's check, which its cycle settles.
     attempt: Option<(OpenCall, Arc<Line>)>,
+    ordinal: Option<Ordinal>,
 }
 
 impl Permit {
-    pub(super) fn new(line: Arc<Line>, ask: Ask, terms: Permitted) -> Self {
-        Self::issue(line.shared.clone(), Some((line.live.enter(), line)), ask, terms)
+    pub(super) fn new(line: Arc<Line>, ask: Ask, terms: Permitted, nth: Option<Ordinal>) -> Self {
+        let mut permit =
+            Self::issue(line.shared.clone(), Some((line.live.enter(), line)), ask, terms);
+        permit.ordinal = nth;
+        permit
     }
 
     pub(super) fn for_check(shared: Arc<Shared>, ask: Ask, terms: Permitted) -> Self {
@@ -96,7 +101,8 @@ impl Permit {
         terms: Permitted,
     ) -> Self {
         let (issued_at, settled) = (shared.journal.inner.now(), attempt.is_none());
-        Self { shared, ask, terms, issued_at, credentials: Vec::new(), settled, attempt }
+        let (credentials, ordinal) = (Vec::new(), None);
+        Self { shared, ask, terms, issued_at, credentials, settled, attempt, ordinal }
     }
 
     /// Has the host resolve the references on the card, for the runner that this goes to.
@@ -188,6 +194,7 @@ impl Permit {
             // A refusal means that the Principal or a runner has said what happened already.
             line.insist(Actor::Kernel, Arc::new(settle)).await.ok();
         }
+        self.ordinal.take_if(|_| outcome.is_ok()).into_iter().for_each(Ordinal::keep);
         outcome.map(|output| Done { evidence: self.terms.id.to_string(), output })
     }
 }

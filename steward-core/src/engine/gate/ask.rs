@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::call::{Call, Canonical, Repeat, Request, Resolution, touched};
 use super::permit::{ActionDenied, ActionPermitted, ActionReplayed};
-use super::settle::Outcome;
+use super::settle::{ActionSettled, Outcome};
 use crate::artifacts::{Id, ResourceCard};
 use crate::engine::State;
 use crate::engine::approval::{Stage, Subject};
@@ -30,6 +30,8 @@ pub struct Ask {
     pub probed: bool,
     /// The approval that an earlier ruling on this request told the caller to wait for.
     pub awaited: Option<Id>,
+    /// Which time the attempt makes this request, from a driver that knows what its caller heard.
+    pub(crate) nth: Option<u32>,
 }
 
 struct Prepared {
@@ -61,7 +63,7 @@ impl Ask {
         let hash = (resolution.repeat != Repeat::ReadOnly).then(|| request.fingerprint());
         let call = Arc::new(Call::record(&request, &resolution, RECORDED));
         let prepared = Arc::new(Prepared { request, resolution, unresolved, hash, call, own_tool });
-        Self { prepared, probed: false, awaited: None }
+        Self { prepared, probed: false, awaited: None, nth: None }
     }
 
     /// The request.
@@ -72,6 +74,11 @@ impl Ask {
     /// What it would really touch.
     pub fn resolution(&self) -> &Resolution {
         &self.prepared.resolution
+    }
+
+    /// Stands for the request, if it changes something.
+    pub(crate) fn effect_hash(&self) -> Option<Fingerprint> {
+        self.prepared.hash
     }
 
     /// Stands for exactly this request by this order, with exactly these consequences.
@@ -154,7 +161,17 @@ impl Command for Ask {
         let id = order.id().clone();
 
         let key = hash.map(|hash| Fingerprint::of(&(&id, order.counts.revision, hash)));
-        let (nth, earlier) = key.map_or((0, None), |key| tx.next_effect(key, run));
+        let (nth, earlier) = key.map_or((0, None), |key| match self.nth {
+            Some(nth) => (nth, tx.data.effects.get(&(key, nth)).copied()),
+            None => tx.next_effect(key, run),
+        });
+        // Whoever held a permit would hold its number too, and settles it before letting go.
+        if let Some(lost) = earlier.filter(|seq| tx.data.unsettled.contains_key(&(order.seq, *seq)))
+        {
+            let outcome = Outcome::failed("its permit never reached the attempt");
+            tx.follow(ActionSettled { action: Serial::Action.id(lost)?, outcome })?;
+        }
+        let order = tx.order(&id)?;
         match earlier.and_then(|seq| Some((seq, tx.data.actions.get(&seq)?.outcome.clone()?))) {
             Some((seq, Outcome::Done(output))) => {
                 let action: Id = Serial::Action.id(seq)?;

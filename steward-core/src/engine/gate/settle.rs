@@ -149,11 +149,16 @@ impl Event for ActionSettled {
         action.outcome = Some(self.outcome.clone());
         let (id, call, effect, attempt) =
             (action.order.clone(), action.call.clone(), action.effect, action.attempt);
+        // No attempt has heard of an outcome that was in doubt, so its next try is answered with it.
+        if action.doubted {
+            action.attempt = 0;
+        }
+        let heard = !action.doubted && matches!(self.outcome, Outcome::Done(_));
 
         if let Some(order) = state.data.orders.get(&id).map(|order| order.seq) {
             state.data.unsettled.remove(&(order, seq));
         }
-        if let Some(effect) = effect.filter(|_| !matches!(self.outcome, Outcome::Done(_))) {
+        if let Some(effect) = effect.filter(|_| !heard) {
             state.search_from(effect, attempt, false);
         }
         let what = match (&self.outcome, was_doubted) {

@@ -1,0 +1,79 @@
+//! A caller who has not heard that an effect is done, and asks again, wants it once.
+
+use std::sync::atomic::Ordering;
+
+use futures::FutureExt;
+use futures::executor::block_on;
+use steward_core::engine::{Actor, Answer, Outcome, Ruling, Settle};
+use steward_core::{Attempt, Host, Plan};
+
+use super::{Rig, buy};
+use crate::desk::{self, Desk, attempt, order};
+
+async fn begun() -> (Rig, Host, Attempt) {
+    let rig = Rig::new().await;
+    let host = rig.host().await;
+    let attempt = host.begin("job").await.unwrap();
+    (rig, host, attempt)
+}
+
+#[test]
+fn a_retry_of_what_turns_out_to_have_happened_gets_its_record() {
+    block_on(async {
+        let (rig, host, attempt) = begun().await;
+        rig.times_out.store(true, Ordering::Relaxed);
+        attempt.act(buy()).await.unwrap_err();
+        let doubt = host.principal().pending().await.unwrap().remove(0).id;
+        host.principal().answer(&doubt, "done").await.unwrap();
+        assert_eq!(attempt.act(buy()).await.unwrap().evidence, doubt.as_str());
+        assert_eq!(rig.sales(), 1);
+        attempt.act(buy()).await.unwrap();
+        assert_eq!(rig.sales(), 2, "once it has heard, the same request is another purchase");
+    });
+}
+
+#[test]
+fn a_host_with_its_own_loop_gets_that_record_too() {
+    let mut desk = Desk::new(desk::relationship().allow(["purchase"]), ["repo", "shop"]);
+    desk.give(&Actor::Steward(0), Plan::from(order("job", "ann"))).unwrap();
+    assert!(desk.start(0, "job"));
+    let ann = attempt("job", 1);
+    let Ok(Ruling::Permitted(permit)) = desk.ask(&ann, buy()) else { panic!("no permit") };
+    let (action, outcome) = (permit.id.clone(), Outcome::unknown("it timed out"));
+    desk.give(&Actor::Kernel, Settle { action, outcome }).unwrap();
+    desk.give(&Actor::Principal, Answer { id: permit.id, choice: "done".into() }).unwrap();
+    assert!(matches!(desk.ask(&ann, buy()), Ok(Ruling::Replayed(..))));
+    assert!(matches!(desk.ask(&ann, buy()), Ok(Ruling::Permitted(_))));
+}
+
+#[test]
+fn a_retry_after_a_lost_reply_is_the_same_effect() {
+    block_on(async {
+        let (rig, host, mut attempt) = begun().await;
+        // The first loses the reply with its permit, and the second the one with the record.
+        for _ in 0..2 {
+            rig.loses_reply.store(true, Ordering::Relaxed);
+            attempt.act(buy()).await.unwrap_err();
+            attempt.act(buy()).await.unwrap();
+            assert_eq!(rig.sales(), 1);
+            host.principal().interrupt("job").await.unwrap();
+            assert_eq!(host.principal().pending().await.unwrap(), []);
+            host.principal().resume("job").await.unwrap();
+            attempt = host.begin("job").await.unwrap();
+        }
+    });
+}
+
+#[test]
+fn a_retry_after_a_call_was_dropped_at_any_point_is_the_same_effect() {
+    for polls in 0.. {
+        let (rig, _host, attempt) = block_on(begun());
+        let mut call = Box::pin(attempt.act(buy()));
+        if (0..polls).any(|_| call.as_mut().now_or_never().is_some()) {
+            return assert!(polls > 2, "the call has no points to be dropped at");
+        }
+        drop(call);
+        block_on(attempt.act(buy())).unwrap();
+        assert_eq!(rig.sales(), 1, "after {polls} polls");
+    }
+}
