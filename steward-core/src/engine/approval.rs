@@ -73,6 +73,8 @@ pub(crate) struct Approval {
     pub(crate) asked_by: Option<ParticipantId>,
     pub(crate) expires_at: Timestamp,
     pub(crate) stage: Stage,
+    /// The term of the Steward under whom it was asked.
+    pub(crate) term: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -316,6 +318,7 @@ impl Event for ApprovalAsked {
             asked_by: state.name_of(stamp.by),
             expires_at,
             stage: Stage::Pending,
+            term: state.term(),
         };
         state.index_approval(stamp.seq, None, &approval);
         state.data.asked.insert(self.key, stamp.seq);

@@ -199,7 +199,12 @@ impl Event for Revoked {
             stamp,
             &format!("revoked {id}{colon}{}", self.reason),
         );
-        for member in state.reach(&id, target) {
+        let reached = state.reach(&id, target);
+        // The records that end them follow. Until then they can neither start nor act.
+        for order in state.still_open(reached.clone()) {
+            state.update_order(&order, |order| order.held = true);
+        }
+        for member in reached {
             state.finish_grant(&member.into(), Standing::Revoked);
         }
         let data = &mut state.data;

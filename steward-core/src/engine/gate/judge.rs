@@ -33,6 +33,9 @@ impl State {
         for grant in self.chain(order.grant.as_ref()) {
             ensure!(grant.standing == Standing::Live, Revoked, "{} is not in force", grant.id());
         }
+        // The engine ends such attempts at once, so only a forged log gets this far.
+        let fenced = order.run().is_some_and(|run| run.term != self.term());
+        ensure!(!order.held && !fenced, Revoked, "the Principal has stopped {id}");
         ensure!(!self.only_delegates(order), Forbidden, "{id} holds its grant only to delegate it");
         ensure!(!self.is_overdue(order, now), OverBudget, "{id} has run out of time");
         Ok(())

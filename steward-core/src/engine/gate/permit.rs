@@ -105,7 +105,7 @@ impl ActionPermitted {
         };
         let fits = matches!(&*approval.subject, Subject::Action { order: of, request } if of == order.id() && same(request));
         ensure!(
-            fits && approval.is(&Stage::Approved, stamp.at),
+            fits && approval.term == state.term() && approval.is(&Stage::Approved, stamp.at),
             Forbidden,
             "{id} does not approve {call}"
         );

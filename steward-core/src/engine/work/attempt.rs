@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::order::{Order, Pace, Phase, Run};
 use crate::artifacts::{
-    ParticipantId, ParticipantKind, ResultEnvelope, RiskLevel, WorkOrder, WorkOrderId,
+    Health, ParticipantId, ParticipantKind, ResultEnvelope, RiskLevel, WorkOrder, WorkOrderId,
 };
 use crate::engine::State;
 use crate::engine::actor::{Actor, Roles};
@@ -42,8 +42,8 @@ pub struct Assignment {
     /// Who does it.
     #[serde(skip)]
     pub participant: ParticipantId,
-    /// Whether it must be probed first: its card is stale, and either the risk is high or the card
-    /// names a profile or a binding.
+    /// Whether it must be probed first: its card is stale or says that it is unavailable, and
+    /// either the risk is high or the card names a profile or a binding.
     #[serde(skip)]
     pub needs_probe: bool,
 }
@@ -79,7 +79,8 @@ impl Tx<'_> {
             participant: order.assignee.clone(),
             needs_probe: card.is_some_and(|it| {
                 let elsewhere = it.document.binding.is_some() || !it.document.profile.is_empty();
-                (order.risk == RiskLevel::High || elsewhere) && self.is_stale(it, self.at)
+                let doubtful = self.is_stale(it, self.at) || it.health == Health::Unavailable;
+                (order.risk == RiskLevel::High || elsewhere) && doubtful
             }),
         })
     }
@@ -168,6 +169,7 @@ impl Event for AttemptStarted {
         let run = Run {
             number: self.attempt,
             worker: self.worker.clone(),
+            term: state.term(),
             pace: Pace::Parked,
             claims: self.claims,
             clock: Stopwatch::default(),
@@ -229,9 +231,9 @@ impl Command for GiveUp {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct AttemptEnded {
-    order: WorkOrderId,
+    pub(crate) order: WorkOrderId,
     attempt: u32,
-    cause: Stop,
+    pub(crate) cause: Stop,
 }
 
 impl Event for AttemptEnded {

@@ -96,6 +96,8 @@ pub(crate) enum Phase {
 pub(crate) struct Run {
     pub(crate) number: u32,
     pub(crate) worker: WorkerId,
+    /// The term of the Steward under whom it started.
+    pub(crate) term: u32,
     pub(crate) pace: Pace,
     /// The path prefixes under which it can change things.
     pub(crate) claims: Arc<[Arc<str>]>,
