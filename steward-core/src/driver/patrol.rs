@@ -103,6 +103,7 @@ impl Shared {
                 }
                 Some(Reconciled::NotDone | Reconciled::Unknown) | None => None,
             };
+            more |= outcome.is_some();
             // A refusal means that somebody else has settled it meanwhile.
             if let Some(outcome) = outcome
                 && let Err(Error::Store(error)) =
@@ -111,7 +112,6 @@ impl Shared {
                 return Err(error.into());
             }
             watch.asked.insert((action, running));
-            more = true;
         }
         Ok(more)
     }

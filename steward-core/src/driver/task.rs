@@ -162,6 +162,10 @@ impl Shared {
                 if !more && is_idle() && !inner.has_queued() && inner.outlook().revision == before {
                     return Ok(());
                 }
+                // What was queued during the round rings no bell, and is not worth a heartbeat.
+                if inner.has_queued() && is_idle() {
+                    continue;
+                }
             }
             round_due = follower.next(&self.journal, changed).await?;
         }
