@@ -1,6 +1,7 @@
 //! Accountable delegation among AI agents.
 
 mod clock;
+pub mod conformance;
 pub mod conversation;
 mod council;
 mod driver;

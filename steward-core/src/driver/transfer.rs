@@ -43,9 +43,13 @@ impl Auditor {
         Self { state: State::new(), head: Head::EMPTY, retire_at: PAGE as u64 }
     }
 
-    fn take(&mut self, record: &Record) -> Result<(), StoreError> {
+    /// Takes in a record that belongs in the chain, and returns the rule that it breaks, if any.
+    fn take(&mut self, record: &Record) -> Result<Option<StoreError>, StoreError> {
         let state = &mut self.state;
-        state.audit(record)?;
+        let breach = state.audit(record).err();
+        if breach.is_some() {
+            state.apply(record)?;
+        }
         state.commit();
         if !state.data.meta.imported || Entry::read(record)?.event::<Imported>().is_none() {
             self.head = record.head();
@@ -54,7 +58,7 @@ impl Auditor {
             state.retire();
             self.retire_at += state.weight().saturating_mul(2).max(PAGE as u64);
         }
-        Ok(())
+        Ok(breach)
     }
 
     fn finish(&self, expect: Option<Head>) -> Result<Audited, StoreError> {
@@ -69,17 +73,22 @@ impl Auditor {
     }
 }
 
-async fn audit(
+fn lawful(breach: Option<StoreError>) -> Result<(), Error> {
+    breach.map_or(Ok(()), |breach| Err(breach.into()))
+}
+
+/// Shows `each` every record, the state after it, and the rule that it breaks.
+pub(crate) async fn audit(
     store: &dyn Store,
     expect: Option<Head>,
-    mut each: impl FnMut(&Record, &State) -> Result<(), Error>,
+    mut each: impl FnMut(&Record, &State, Option<StoreError>) -> Result<(), Error>,
 ) -> Result<Audited, Error> {
     let mut auditor = Auditor::new();
     loop {
         let page = store.read(auditor.state.revision(), PAGE).await?;
         for record in &page {
-            auditor.take(record)?;
-            each(record, &auditor.state)?;
+            let breach = auditor.take(record)?;
+            each(record, &auditor.state, breach)?;
         }
         if page.len() < PAGE {
             return Ok(auditor.finish(expect)?);
@@ -90,7 +99,7 @@ async fn audit(
 /// Checks every record's hash and replays it against the engine's rules, using no snapshot.
 /// With `expect`, the log must also end in that [head](Audited::head).
 pub async fn verify(store: &dyn Store, expect: Option<Head>) -> Result<Audited, Error> {
-    let audited = audit(store, expect, |_, _| Ok(())).await?;
+    let audited = audit(store, expect, |_, _, breach| lawful(breach)).await?;
     // A snapshot that is ahead of the log shows that its end was cut off.
     super::replica::Replica::snapshot(store).await?;
     Ok(audited)
@@ -105,7 +114,8 @@ pub async fn export(store: &dyn Store, mut out: impl Write) -> Result<Audited, E
     }
     let unwritable =
         |error| Error::from(refusal!(Unavailable, "the bundle cannot be written: {error}"));
-    let audited = audit(store, None, |record, state| {
+    let audited = audit(store, None, |record, state, breach| {
+        lawful(breach)?;
         if record.revision() == 1 {
             let relationship_id = state.policy()?.document.relationship_id.clone();
             line(&mut out, &Header { steward_bundle: FORMAT_VERSION, relationship_id })
@@ -161,7 +171,7 @@ impl Bundle {
             let Some(record) = line.as_deref().and_then(Record::parse) else {
                 break (line, damage);
             };
-            auditor.take(&record)?;
+            lawful(auditor.take(&record)?)?;
             records.push(record);
         };
         let stated: Option<Audited> = line.and_then(|line| serde_json::from_str(&line).ok());

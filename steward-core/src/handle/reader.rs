@@ -39,6 +39,12 @@ impl Reader {
             .await
     }
 
+    /// The grants of one goal, oldest first, however long ago it was closed.
+    pub async fn grants(&self, goal: impl AsRef<str>) -> Result<Vec<crate::GrantSummary>, Error> {
+        let goal = Id::new(goal)?;
+        self.journal().view_of(&goal.clone(), move |state, _| state.grants_of(goal.as_str())).await
+    }
+
     /// What waits for the Principal, oldest first.
     pub async fn pending(&self) -> Result<Vec<Pending>, Error> {
         self.journal().view(false, State::pending).await

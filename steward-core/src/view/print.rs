@@ -146,15 +146,20 @@ fn result(f: &mut Formatter<'_>, it: &ResultSummary, of_verifier: bool) -> Resul
 }
 
 fn note(f: &mut Formatter<'_>, indent: &str, note: &Note) -> Result {
-    let label = match note.kind {
-        NoteKind::Denial => "denied",
-        NoteKind::FailedCheck => "failed check",
-        NoteKind::PathChange => "path changed",
-        NoteKind::Intervention => "the Principal",
-        NoteKind::Overrun => "overrun",
-        NoteKind::Adoption => "adopted",
-    };
-    writeln!(f, "{indent}{label}: {}", Plain(&note.text))
+    writeln!(f, "{indent}{}: {}", note.kind, Plain(&note.text))
+}
+
+impl Display for NoteKind {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        f.pad(match self {
+            Self::Denial => "denied",
+            Self::FailedCheck => "failed check",
+            Self::PathChange => "path changed",
+            Self::Intervention => "the Principal",
+            Self::Overrun => "overrun",
+            Self::Adoption => "adopted",
+        })
+    }
 }
 
 fn amounts(budget: &Budget) -> String {

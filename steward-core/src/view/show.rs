@@ -117,6 +117,13 @@ impl State {
         }
     }
 
+    /// The grants of a goal, oldest first, if the state holds it.
+    pub(crate) fn grants_of(&self, goal: &str) -> Option<Vec<GrantSummary>> {
+        let members = self.data.members.under(self.data.goals.get(goal)?.seq);
+        let grants = members.filter_map(|(_, id)| self.data.grants.get(id.as_str()));
+        Some(grants.map(|grant| self.grant_summary(grant)).collect())
+    }
+
     pub(super) fn grant_summary(&self, grant: &Grant) -> GrantSummary {
         let issuer = match &grant.issuer {
             Some(order) => self.data.orders.get(order).map(|order| &order.assignee),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::artifacts::{
-    Budget, Finding, GoalId, OrderStatus, ParticipantId, ResultId, WorkOrderId,
+    Budget, Finding, GoalId, GrantId, OrderStatus, ParticipantId, ResultId, WorkOrderId,
 };
 use crate::engine::State;
 use crate::engine::grant::Standing;
@@ -29,6 +29,14 @@ pub struct Work {
     /// What it waits for, or why it ended as it did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The grant that it acts under, unless that is the standing policy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub authority_grant_id: Option<GrantId>,
+    /// The orders whose results it needs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dependencies: Vec<WorkOrderId>,
+    /// The revision of the record that issued it.
+    pub record: u64,
     /// The order that issued it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent: Option<WorkOrderId>,
@@ -142,6 +150,9 @@ impl State {
             task: order.document.task.clone(),
             status: order.status(),
             reason: self.reason_for(order),
+            authority_grant_id: order.grant.clone(),
+            dependencies: order.document.dependencies.clone(),
+            record: order.seq,
             parent: order.parent.clone(),
             verifies: order.verifies.clone(),
             routing: order.routing.clone(),

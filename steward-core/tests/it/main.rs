@@ -1,6 +1,7 @@
 #![allow(missing_docs, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod approvals;
+mod conformance;
 mod conversations;
 mod hosts;
 mod limits;

@@ -153,7 +153,9 @@ impl Event for OrderEnded {
         let result = order.reported().filter(|_| gives && state.ensure_evidence(order).is_ok());
         let ending = Ending { status: self.status, reason: self.reason, result };
         state.repace(id, stamp.at, |order| order.phase = Phase::Ended(ending));
-        state.update_goal(&document.goal_contract_id, |goal| goal.open_orders -= 1);
+        state.update_goal(&document.goal_contract_id, |goal| {
+            goal.open_orders = goal.open_orders.saturating_sub(1);
+        });
         state.end_grants_below(id.as_str());
         state.release(&id.clone().into());
         state.use_grant(grant.as_ref(), false);
