@@ -10,7 +10,9 @@
 //! | [`Principal`](crate::Principal) | `open_project`, `cycle`, `propose`, `set_mode`, `set_critical` |
 //!
 //! This crate starts no process. A cycle hands each check, as `exec` with the parameters `program`,
-//! `args` and `timeout`, to the [`Runner`](crate::Runner) that is attached under the project's id.
+//! `args` and `timeout` (in seconds), to a [`Runner`](crate::Runner) from the host's
+//! [checker](crate::Host::attach_checker). That answers with `stdout`, `stderr` and one of
+//! `exit_code`, `signal` and `"ending": "timed_out"`, as `steward-local` does.
 //!
 //! ```
 //! use steward_core::project::{Autonomy, Change, Health};
@@ -40,3 +42,6 @@ pub use crate::engine::project::{
     Stage,
 };
 pub use crate::view::project::{Cycled, Initiative, Status};
+
+/// The id of the relationship that opening a project starts in an empty store.
+pub const RELATIONSHIP: &str = "rel-projects";

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::journal::Journal;
 use super::patrol::Watch;
-use crate::artifacts::{ParticipantId, ResourceId};
+use crate::artifacts::{ParticipantId, ResourceCard, ResourceId};
 use crate::engine::gate::resource_id;
 use crate::sync::{guarded, lock, unless};
 use crate::{Participant, Runner};
@@ -16,10 +16,13 @@ const PATIENCE: Duration = Duration::from_secs(8);
 
 pub(crate) type Credentials = dyn Fn(&str) -> Option<String> + Send + Sync;
 
+pub(crate) type Checker = dyn Fn(&ResourceCard) -> Result<Box<dyn Runner>, String> + Send + Sync;
+
 pub(crate) struct Shared {
     pub(crate) journal: Journal,
     pub(crate) participants: Mutex<HashMap<ParticipantId, Arc<dyn Participant>>>,
     pub(crate) runners: Mutex<HashMap<ResourceId, Arc<dyn Runner>>>,
+    pub(crate) checker: Mutex<Option<Arc<Checker>>>,
     pub(crate) credentials: Option<Box<Credentials>>,
     pub(crate) memory: Option<Box<dyn crate::conversation::Memory>>,
     pub(crate) watch: futures_util::lock::Mutex<Watch>,

@@ -166,7 +166,11 @@ impl Turn {
             Scope::Outside { .. } => Recollection::Withheld,
         };
         let look = move |state: &State, now| {
-            let project = state.conversation(&id)?.project.as_ref().map(Id::to_string);
+            let project = state.conversation(&id)?.project.clone();
+            let project = project.map(|id| match state.project_status(&id.into(), now) {
+                Ok(status) => status.to_string(),
+                Err(gone) => gone.message,
+            });
             Ok::<_, Refusal>((state.portfolio(&scope, now), project))
         };
         let (portfolio, project) = self.reader.journal().view(false, look).await??;

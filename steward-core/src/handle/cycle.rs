@@ -17,7 +17,7 @@ use crate::engine::{Actor, Ask, State, WorkerId};
 use crate::error::{Error, refusal};
 use crate::project::{Check, CheckOutcome, Cycled, Reading, Settings};
 use crate::store::Lock;
-use crate::sync::guarded;
+use crate::sync::{guarded, lock};
 use crate::{Request, Runner};
 
 /// A check that ends sooner than this is not worth following the log for.
@@ -28,7 +28,7 @@ const OVERTIME: Duration = Duration::from_secs(5);
 /// A cycle that this process is running.
 struct Cycle<'a> {
     reader: &'a Reader,
-    runner: Arc<dyn Runner>,
+    runner: Result<Box<dyn Runner>, String>,
     by: Actor,
     project: ResourceId,
     seq: u64,
@@ -43,17 +43,15 @@ impl Reader {
         trigger: Option<&str>,
     ) -> Result<Cycled, Error> {
         let (journal, store) = (self.journal(), &self.journal().inner.store);
-        let Some(runner) = self.0.runner(project.as_str()) else {
-            self.project(&project).await?;
-            return Err(refusal!(NoRoute, "this host has no runner for {project}").into());
-        };
+        let checker = lock(&self.0.checker).clone();
+        let checker = checker.ok_or_else(|| refusal!(NoRoute, "this host runs no checks"))?;
         // The lock ends with this call or its process, and so tells others that the cycle has.
         let worker = WorkerId::new(RandomState::new().hash_one(std::process::id()));
         let _presence = store.try_lock(worker.as_str()).await?;
         let mut dead = None;
-        let (seq, settings) = loop {
+        let (seq, settings, card) = loop {
             match self.start_cycle(&by, &project, trigger, &worker, dead).await? {
-                Start::Started(seq, settings) => break (seq, settings),
+                Start::Started(seq, settings, card) => break (seq, settings, card),
                 Start::Repeated => {
                     return Ok(Cycled { ran: false, project: self.project(project).await? });
                 }
@@ -67,7 +65,7 @@ impl Reader {
                 },
             }
         };
-        let cycle = Cycle { reader: self, runner, by, project, seq, settings };
+        let cycle = Cycle { reader: self, runner: checker(&card), by, project, seq, settings };
         for check in &cycle.settings.checks {
             let reading = cycle.measure(check).await?;
             // It shares a sync with the next record, which cannot be made without it.
@@ -119,7 +117,11 @@ impl Cycle<'_> {
             .param("program", check.program())
             .param("args", check.args())
             .param("timeout", timeout.as_duration().as_secs_f64());
-        let resolution = match guarded(self.runner.resolve(&request)).await.and_then(|it| it) {
+        let runner = match &self.runner {
+            Ok(runner) => runner,
+            Err(reason) => return Ok(unmeasured(CheckOutcome::CouldNotRun, reason)),
+        };
+        let resolution = match guarded(runner.resolve(&request)).await.and_then(|it| it) {
             Ok(resolution) => resolution,
             Err(reason) => return Ok(unmeasured(CheckOutcome::CouldNotRun, &reason)),
         };
@@ -132,7 +134,7 @@ impl Cycle<'_> {
 
         let clock = &shared.journal.inner.clock;
         let late = clock.sleep(timeout.as_duration() + OVERTIME);
-        let (run, stopped) = (pin!(guarded(self.runner.run(&permit))), pin!(self.stopped()));
+        let (run, stopped) = (pin!(guarded(runner.run(&permit))), pin!(self.stopped()));
         let overdue = format!("it was still running after {timeout}");
         let mut outcome = match select(run, select(stopped, late)).await {
             Either::Left((ran, _)) => ran.unwrap_or_else(|panic| Err(ActError::Unknown(panic))),
@@ -148,7 +150,7 @@ impl Cycle<'_> {
         };
         let (exit_code, signal) = (output["exit_code"].as_i64(), &output["signal"]);
         let (outcome, reason) = match exit_code {
-            _ if output["timed_out"] == true => (CheckOutcome::TimedOut, Some(overdue)),
+            _ if output["ending"] == "timed_out" => (CheckOutcome::TimedOut, Some(overdue)),
             Some(0) => (CheckOutcome::Passed, None),
             Some(_) => (CheckOutcome::Failed, None),
             None if signal.is_null() => {

@@ -90,6 +90,7 @@ impl HostBuilder {
             journal: Journal::open(self.store, self.clock, crew).await?,
             participants: Mutex::default(),
             runners: Mutex::default(),
+            checker: Mutex::default(),
             credentials: self.credentials,
             memory: self.memory,
             watch: Default::default(),

@@ -1,14 +1,33 @@
 //! What each handle can do with a [project](crate::project).
 
+use std::fmt::Display;
 use std::sync::Arc;
 
-use super::{Principal, Reader, Steward};
-use crate::Error;
-use crate::artifacts::{Id, RelationshipId, ResourceId};
+use super::{Host, Principal, Reader, Steward};
+use crate::artifacts::{Id, RelationshipId, ResourceCard, ResourceId};
 use crate::engine::project::{Amend, CriticalSet, ModeSet, Open, Propose};
 use crate::engine::text::remark;
 use crate::engine::{Actor, State};
 use crate::project::{Change, Cycled, Mode, Proposal, Status};
+use crate::sync::lock;
+use crate::{Error, Runner};
+
+impl Host {
+    /// Says how projects' checks are run here, as in `move |card| local.checker(card)`.
+    ///
+    /// Each cycle gets a runner for its project's card as that is then, so a project that is opened
+    /// or moved later needs no further call. With an error, the cycle's checks could not run.
+    pub fn attach_checker<R: Runner, E: Display>(
+        &self,
+        open: impl Fn(&ResourceCard) -> Result<R, E> + Send + Sync + 'static,
+    ) {
+        let checker = move |card: &ResourceCard| match open(card) {
+            Ok(runner) => Ok(Box::new(runner) as Box<dyn Runner>),
+            Err(error) => Err(error.to_string()),
+        };
+        *lock(&self.reader().0.checker) = Some(Arc::new(checker));
+    }
+}
 
 impl Reader {
     /// One project's settings, health and initiatives.
@@ -26,11 +45,11 @@ impl Reader {
 impl Principal {
     /// Opens a project, or changes what `change` names, and registers its folder as a resource.
     ///
-    /// In an empty store this starts the relationship `rel-projects`, whose standing policy
+    /// In an empty store this starts a relationship, whose standing policy
     /// gives each project its level until the Principal writes another. One that the Principal
     /// wrote is left as it is, and [`Status::withheld`] names what it keeps from the project.
     pub async fn open_project(&self, id: impl AsRef<str>, change: Change) -> Result<Status, Error> {
-        self.open_project_in("rel-projects", id, change).await
+        self.open_project_in(crate::project::RELATIONSHIP, id, change).await
     }
 
     /// The same, with the id to give the relationship if the store is empty.
@@ -85,7 +104,7 @@ impl Steward {
     }
 
     /// Runs a project's checks, one after another, and records what they measured. It needs the
-    /// level `builder`, and a runner attached under the project's id.
+    /// level `builder`, and a host with a [checker](Host::attach_checker).
     ///
     /// One cycle of a project runs at a time, and a `trigger` key that a completed cycle had runs
     /// none. Dropping the future stops the cycle, which then has measured nothing. The cycle also

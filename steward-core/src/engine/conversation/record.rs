@@ -254,7 +254,7 @@ impl Event for Bind {
                 self.conversation
             );
         }
-        Ok(())
+        self.project.iter().try_for_each(|id| state.project(&id.clone().into()).map(drop))
     }
 
     fn apply(self, state: &mut State, _: &Stamp) {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::autonomy::EXEC;
 use super::health::grade;
 use super::{Autonomy, Health, Measurement, Mode, Project, Reading, Settings};
-use crate::artifacts::{GoalId, Id, ResourceId, Timestamp};
+use crate::artifacts::{GoalId, Id, ResourceCard, ResourceId, Timestamp};
 use crate::engine::State;
 use crate::engine::actor::{Actor, Roles};
 use crate::engine::command::{Command, Tx};
@@ -90,8 +90,8 @@ pub(crate) struct StartCycle<const KEYED: bool> {
 }
 
 pub(crate) enum Start {
-    /// With this record, and these settings.
-    Started(u64, Arc<Settings>),
+    /// With this record, these settings and this card.
+    Started(u64, Arc<Settings>, Arc<ResourceCard>),
     /// A cycle with this trigger key has been completed.
     Repeated,
     /// This worker has a cycle under way.
@@ -120,7 +120,7 @@ impl<const KEYED: bool> Command for StartCycle<KEYED> {
         }
         let (trigger, worker) = (self.trigger.as_deref().map(remark), self.worker.clone());
         let seq = tx.emit(CycleStarted { project: id.clone(), worker, trigger, mark })?;
-        Ok(Start::Started(seq, settings))
+        Ok(Start::Started(seq, settings, tx.resource(id.as_str())?.document.clone()))
     }
 }
 

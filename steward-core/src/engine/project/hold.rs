@@ -44,7 +44,7 @@ impl Command for ModeSet {
         if project.mode == self.mode {
             return Ok(());
         }
-        let held = self.mode != Mode::Active;
+        let held = self.mode != Mode::Active || tx.data.meta.held;
         let goals = tx.goals_of_project(project).filter(|goal| goal.held != held);
         let goals: Vec<_> = goals.map(|goal| goal.id().clone().into()).collect();
         tx.emit(self.clone())?;
