@@ -70,7 +70,8 @@ impl Local {
     ///
     /// If the card has no `path`, or that is no folder, or lies in a protected place.
     pub fn directory(&self, card: &ResourceCard) -> Result<Directory, LocalError> {
-        Directory::open(self, card).map_err(|cause| LocalError::new(&card.resource_id, cause))
+        Directory::open(self, card, false)
+            .map_err(|cause| LocalError::new(&card.resource_id, cause))
     }
 
     /// The participant that a card's `command` starts, afresh for each attempt.

@@ -15,7 +15,7 @@ use super::job::Job;
 use super::route::Route;
 use super::{Directory, Ending, Ran, Root};
 use crate::error::cause;
-use crate::process::{Access, Capture, Child, Launch, Process};
+use crate::process::{Access, Capture, Child, Launch, Process, is_program};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -30,12 +30,12 @@ pub(super) struct Call {
 }
 
 impl Call {
-    pub fn parse(request: &Request) -> Result<Self, String> {
+    pub fn parse(request: &Request, by_path: bool) -> Result<Self, String> {
         let param = |name| request.params.get(name);
         let program = param("program").and_then(Value::as_str).filter(|it| !it.is_empty());
         let program = program.ok_or("exec needs the parameter `program`, as text")?.to_owned();
         // With a path, `tools/wc` could pass for `wc`, and `/bin/rm` could pass a rule against `rm`.
-        if program.contains('/') {
+        if program.contains('/') && !by_path {
             return Err(format!(
                 "`program` is a name on the host's PATH, not a path such as {program:?}; run a \
                  script through its interpreter"
@@ -62,7 +62,7 @@ impl Call {
 
 impl Directory {
     pub(super) async fn exec(&self, job: Job, permit: &Permit) -> Result<Value, ActError> {
-        let call = Call::parse(permit.request()).map_err(ActError::Failed)?;
+        let call = Call::parse(permit.request(), self.0.checks).map_err(ActError::Failed)?;
         let references = self.0.terms.credentials.values();
         let secrets: HashMap<_, _> = references
             .filter_map(|it| Some((it.clone(), permit.credential(it)?.to_owned())))
@@ -98,7 +98,13 @@ impl Root {
     ) -> Result<Child, ActError> {
         let (machine, guard, untrusted) =
             (self.local.machine(), self.local.guard(), Some(&*self.path));
-        let program = &machine.find(&call.program, untrusted).map_err(ActError::Failed)?;
+        let program = &match call.program.contains('/') {
+            true => Some(self.path.join(&call.program))
+                .filter(|path| is_program(path))
+                .ok_or_else(|| format!("{} is not a file that can be run", call.program)),
+            false => machine.find(&call.program, untrusted),
+        }
+        .map_err(ActError::Failed)?;
         let opened = self.folder(&route.path).map_err(|error| route.failed(error))?;
         // By its descriptor, the folder is the one that was opened, whatever its name is by now.
         let by_descriptor = PathBuf::from(format!("/proc/self/fd/{}", opened.as_raw_fd()));

@@ -77,7 +77,15 @@ impl Directory {
         }
         local.enrol(card);
         let (id, local, terms) = (card.resource_id.to_string(), local.clone(), card.into());
-        Ok(Self(Arc::new(Root { id, dir, path, local, terms, checks, aliases: Default::default() })))
+        Ok(Self(Arc::new(Root {
+            id,
+            dir,
+            path,
+            local,
+            terms,
+            checks,
+            aliases: Default::default(),
+        })))
     }
 
     async fn blocking<T: Send + 'static>(
@@ -115,7 +123,9 @@ impl Directory {
 impl Runner for Directory {
     async fn resolve(&self, request: &Request) -> Result<Resolution, String> {
         let job = Job::parse(&self.0.id, request)?;
-        let params = (job.verb == Verb::Exec).then(|| exec::Call::parse(request, self.0.checks)).transpose()?;
+        let params = (job.verb == Verb::Exec)
+            .then(|| exec::Call::parse(request, self.0.checks))
+            .transpose()?;
         let (params, repeat) = (params.map(|call| call.for_rules(request)), job.verb.repeat());
         let touches = match self.0.cached_touch(&job) {
             Some(touch) => vec![touch],

@@ -60,6 +60,14 @@ impl Root {
                 }
             }
         }
+        if self.checks {
+            let write = |it: &Touch| verdict(&Touch { action: "write".to_owned(), ..it.clone() });
+            let both = &|read: &Touch| verdict(read).min(write(read));
+            let mut survey =
+                Survey { verdict: both, whole: Vec::new(), listed: Vec::new(), ..survey };
+            survey.folder(&self.path, &self.id);
+            survey.whole.iter().for_each(|place| access.inside(place, Right::Write));
+        }
         access
     }
 }

@@ -13,6 +13,6 @@ mod warden;
 pub(crate) use access::{Access, Right};
 pub use child::{Child, Process};
 pub(crate) use launch::{Launch, Terms};
-pub(crate) use machine::Machine;
+pub(crate) use machine::{Machine, is_program};
 pub(crate) use output::Capture;
 pub use program::Program;
