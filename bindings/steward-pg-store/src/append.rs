@@ -1,5 +1,6 @@
 //! Compare-and-append in one round trip, sent again until its outcome is known.
 
+use std::future::pending;
 use std::time::Duration;
 
 use steward_core::{Record, StoreError};
@@ -12,6 +13,9 @@ use crate::listener::ANNOUNCE;
 use crate::relationship::{Relationship, bigint};
 
 const APPEND: &str = "SELECT appended, last FROM steward.append($1, $2, $3, $4, $5, $6)";
+const GIVE_BACK: &str =
+    "UPDATE steward.relationships SET reserved_by = NULL, reserved_during = NULL
+    WHERE id = $1 AND reserved_by = $2";
 /// How long the server is asked again about an append whose reply was lost.
 const DOUBT: Duration = Duration::from_secs(10);
 const DOUBT_PAUSE: Duration = Duration::from_millis(100);
@@ -30,11 +34,14 @@ struct Request<'a> {
 
 impl Relationship {
     pub(crate) async fn append(&self, after: u64, records: &[Record]) -> Result<(), Failure> {
+        let mut losses = self.losses.lock().await;
         if records.is_empty() {
+            if std::mem::take(&mut *losses) > 1 {
+                self.database.query(patience(0), GIVE_BACK, &[&self.id, &self.writer]).await?;
+            }
             let last = self.page(after, 0, &mut Vec::new()).await?;
             return if last == after { Ok(()) } else { Err(StoreError::Conflict.into()) };
         }
-        let mut losses = self.losses.lock().await;
         let reserve_ms = if *losses == 0 { 0 } else { RESERVATION_MS << *losses };
         let lines = records.iter().map(Record::as_str).collect();
         let request = Request { after, lines, token: rand::random(), reserve_ms };
@@ -94,8 +101,16 @@ impl Relationship {
             self.observe(before, last)?;
             Ok((row.try_get(0)?, last))
         };
-        let announce = async { connection.client.execute(&announce, &[&self.id]).await };
-        // Both go out together. If the announcement fails, listeners find out when they next ask.
-        tokio::join!(biased; append, announce).0
+        let announce = async {
+            let _ = connection.client.execute(&announce, &[&self.id]).await;
+            pending().await
+        };
+        // Both go out together, and only the first reply matters: if the announcement fails,
+        // listeners find out when they next ask.
+        tokio::select! {
+            biased;
+            outcome = append => outcome,
+            never = announce => never,
+        }
     }
 }

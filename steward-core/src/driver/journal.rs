@@ -257,7 +257,7 @@ impl Inner {
         if jobs.iter().any(|job| job.needs().history) {
             replica.load_history(store).await?;
         }
-        let mut records = Vec::new();
+        let (mut records, mut lost) = (Vec::new(), false);
         loop {
             let state = &mut replica.state;
             doubts.settle(store, state.revision(), jobs).await?;
@@ -265,6 +265,10 @@ impl Inner {
             jobs.iter_mut().for_each(|job| job.run(state, now, &mut records));
             let started = self.crew.upkeep(state, now, &mut records);
             if records.is_empty() {
+                if lost {
+                    // Gives back the turn that the store may be keeping for this retry.
+                    store.append(after, &[]).await.ok();
+                }
                 // Nothing was appended, so nothing has shown that these replies are not stale.
                 if fresh || !replica.catch_up(store).await? {
                     return Ok(());
@@ -275,6 +279,7 @@ impl Inner {
                     doubts.add(after, &records, jobs);
                     return Err(error);
                 }
+                lost = true;
                 if !replica.catch_up(store).await? {
                     return Err(StoreError::at_record(
                         after,

@@ -32,6 +32,9 @@ pub const FORMAT_VERSION: u32 = 1;
 pub trait Store: Send + Sync + 'static {
     /// Adds `records` if the last revision is still `after`, and fails with
     /// [`StoreError::Conflict`] otherwise. The records are numbered from `after + 1`.
+    ///
+    /// A store may keep the next turn for a writer that lost, so that a busy one cannot shut it
+    /// out. A loser that finds nothing left to add says so by appending no records.
     async fn append(&self, after: u64, records: &[Record]) -> Result<(), StoreError>;
 
     /// Returns the records that follow revision `after`, in order: `limit` of them, or all that

@@ -24,6 +24,16 @@ const MOST_DOUBLINGS: u32 = 6;
 
 impl<D: Disk> Journal<D> {
     pub(crate) fn append(&mut self, after: u64, records: &[Record]) -> Result<(), Fault> {
+        if records.is_empty() {
+            self.losses = 0;
+            self.release();
+            self.refresh()?;
+            return if after == self.tip.revision {
+                Ok(())
+            } else {
+                Err(StoreError::Conflict.into())
+            };
+        }
         let bytes = records.iter().map(|record| record.as_str().len()).sum();
         if bytes > QUICK_BYTES || self.sync_time >= QUICK_SYNC {
             self.may_block()?;
@@ -31,9 +41,6 @@ impl<D: Disk> Journal<D> {
         if self.identity.is_none() && self.attach()?.is_none() {
             if after != 0 {
                 return Err(StoreError::Conflict.into());
-            }
-            if records.is_empty() {
-                return Ok(());
             }
             self.may_block()?;
             self.disk.create_directory()?;

@@ -174,3 +174,12 @@ fn a_lock_never_has_two_holders_however_fast_it_changes_hands() {
         }
     });
 }
+
+#[test]
+fn a_loser_with_nothing_left_to_add_gives_its_turn_back() {
+    let (dir, log) = filled();
+    let store = open(&dir).unwrap();
+    assert_eq!(block_on(store.append(5, &log[5..])), Err(StoreError::Conflict));
+    block_on(store.append(6, &[])).unwrap();
+    File::open(dir.path().join("rel-1")).unwrap().try_lock().unwrap();
+}

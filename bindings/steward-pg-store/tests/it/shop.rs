@@ -48,7 +48,7 @@ impl Runner for Shop {
         let mut ledger = File::options().append(true).create(true).open(&self.ledger).unwrap();
         ledger.write_all(format!("{action} {} by {process}\n", resources[0]).as_bytes()).unwrap();
         // The time between an effect and its record, in which a fault hurts most.
-        tokio::time::sleep(Duration::from_millis(30)).await;
+        tokio::time::sleep(Duration::from_millis(150)).await;
         Ok(Value::Null)
     }
 }
@@ -74,7 +74,8 @@ async fn clerk(attempt: Attempt) -> Result<Report, Failure> {
 }
 
 pub async fn worker(store: impl Store, skew_minutes: i64, clerks: &[&str], ledger: &Path) -> Host {
-    let host = Host::builder(store).clock(Skewed(skew_minutes)).open().await.unwrap();
+    let builder = Host::builder(store).clock(Skewed(skew_minutes));
+    let host = builder.capacity(16.try_into().unwrap()).open().await.unwrap();
     clerks.iter().for_each(|id| host.attach_participant(id.parse().unwrap(), clerk));
     host.attach_runner("shop".parse().unwrap(), Shop { ledger: ledger.to_owned() });
     host

@@ -1,5 +1,6 @@
 //! The store on a healthy server.
 
+use std::future::poll_fn;
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 use std::time::Duration;
@@ -10,6 +11,8 @@ use steward_core::artifacts::RelationshipId;
 use steward_core::testing::{check_store, records};
 use steward_core::{Record, Store, StoreError};
 use steward_pg_store::PgStore;
+use tokio::time::sleep;
+use tokio_postgres::{AsyncMessage, NoTls};
 
 use crate::server::{PASSWORD, Server};
 use crate::{connect, read_all};
@@ -135,7 +138,7 @@ async fn a_slow_writer_gets_its_turn_beside_one_that_never_rests() {
         let after = |last: &Option<Record>| last.as_ref().map_or(0, Record::revision);
         *last = store.read(after(last), usize::MAX).await.unwrap().pop().or(last.take());
         if !thinking.is_zero() {
-            tokio::time::sleep(thinking).await;
+            sleep(thinking).await;
         }
         store.append(after(last), &records(last.as_ref(), 1, "turn")).await.is_ok()
     };
@@ -157,4 +160,35 @@ async fn a_slow_writer_gets_its_turn_beside_one_that_never_rests() {
     };
     assert!(tokio::select! { got = get_a_turn => got, got = never_rest => got });
     assert!(read_all(&slow).await.len() > 1);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL's server programs; run .ci/postgres"]
+async fn a_loser_with_nothing_left_to_add_gives_its_turn_back() {
+    let server = Server::start();
+    let (store, log) = (connect(&server.url()).await, records(None, 1, "text"));
+    let reservations = || server.sql("SELECT count(reserved_by) FROM steward.relationships");
+    for expected in ["0", "0", "1"] {
+        let _ = store.append(0, &log).await;
+        assert_eq!(reservations(), expected);
+    }
+    store.append(1, &[]).await.unwrap();
+    assert_eq!(reservations(), "0");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL's server programs; run .ci/postgres"]
+async fn an_append_is_announced_even_if_its_writer_leaves_at_once() {
+    let server = Server::start();
+    let (client, mut socket) = tokio_postgres::connect(&server.url(), NoTls).await.unwrap();
+    let announce = async {
+        client.batch_execute("LISTEN steward").await.unwrap();
+        connect(&server.url()).await.append(0, &records(None, 2, "text")).await.unwrap();
+        sleep(Duration::from_secs(60)).await;
+    };
+    let heard = tokio::select! {
+        heard = poll_fn(|context| socket.poll_message(context)) => heard,
+        () = announce => None,
+    };
+    assert!(matches!(heard, Some(Ok(AsyncMessage::Notification(it))) if it.payload() == "2 rel-1"));
 }

@@ -177,7 +177,7 @@ async fn every_order_is_accepted_once_through_a_kill_a_pause_and_a_restart() {
         notes.filter(|note| note.text.contains("its lease ran out")).count()
     };
 
-    let paused = stop_busiest(&mut workers, &ledger, 300).await;
+    let paused = stop_busiest(&mut workers, &ledger, 100).await;
     sleep(LEASE).await;
     eventually("a lease to run out", async || (lost().await > 0).then_some(())).await;
     paused.signal("CONT");
