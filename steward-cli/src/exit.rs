@@ -21,6 +21,8 @@ pub enum Exit {
     Failed = 1,
     BadInput = 2,
     Waiting = 3,
+    /// By a signal, as shells count it.
+    Stopped = 130,
 }
 
 impl From<Exit> for ExitCode {

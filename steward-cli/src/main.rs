@@ -1,11 +1,15 @@
 //! The `steward` command: the Principal's way in, independent of any live Steward.
 
+mod attach;
 mod commands;
 mod context;
 mod exit;
 mod files;
 mod output;
+mod progress;
+mod runfile;
 mod stores;
+mod views;
 mod words;
 
 use std::process::ExitCode;

@@ -93,3 +93,8 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
         number => format!("{number} {noun}s"),
     }
 }
+
+/// Prints one line on standard error about something that did not stop the command.
+pub fn warn(text: impl Display) {
+    remark(format_args!("{} {}", Painted(WAITING, "warning:"), Plain(text)));
+}

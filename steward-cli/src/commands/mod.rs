@@ -7,15 +7,29 @@ use crate::exit::{Failure, Outcome};
 
 mod answer;
 mod approve;
+mod authority;
 mod bypass;
+mod close;
 mod completions;
+mod export;
+mod import;
+mod inbox;
+mod init;
 mod interrupt;
+mod log;
+mod pending;
+mod project;
 mod redirect;
 mod reject;
 mod resume;
 mod revoke;
+mod run;
+mod show;
+mod status;
 mod takeover;
+mod validate;
 mod verify;
+mod why;
 
 macro_rules! commands {
     ($($variant:ident => $module:ident,)+) => {
@@ -36,16 +50,30 @@ macro_rules! commands {
 
 // The help lists them in this order.
 commands! {
+    Init => init,
+    Validate => validate,
+    Run => run,
+    Status => status,
+    Pending => pending,
     Approve => approve,
     Reject => reject,
     Answer => answer,
     Revoke => revoke,
     Redirect => redirect,
+    Inbox => inbox,
     Interrupt => interrupt,
     Resume => resume,
     Bypass => bypass,
+    Close => close,
+    Show => show,
+    Why => why,
+    Log => log,
     Verify => verify,
+    Export => export,
+    Import => import,
     Takeover => takeover,
+    Project => project,
+    Authority => authority,
     Completions => completions,
 }
 

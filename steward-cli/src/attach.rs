@@ -1,0 +1,201 @@
+//! A host with the participants and runners that the cards on record describe.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+
+use steward_core::artifacts::{Artifact, Health, ParticipantCard, ParticipantId, ResourceCard};
+use steward_core::{Attempt, Host, Participant, Placed, Report, Setup, Store, async_trait};
+use steward_local::{CommandParticipant, Local};
+use tokio::sync::Mutex;
+
+use crate::context::{builder, credential};
+use crate::exit::Failure;
+use crate::output;
+use crate::stores::Location;
+
+/// The kind of resource that is a folder on this machine.
+pub const DIRECTORY: &str = "directory";
+
+/// A host whose participants and runners follow the record, which another process may change.
+pub struct Attached {
+    host: Arc<Host>,
+    cards: Arc<Cards>,
+}
+
+struct Cards {
+    host: Weak<Host>,
+    store: Option<PathBuf>,
+    current: Mutex<Current>,
+}
+
+#[derive(Default)]
+struct Current {
+    setup: Setup,
+    /// By the folder that commands start in. That of the directories is under `None`.
+    locals: HashMap<Option<Arc<str>>, Local>,
+    participants: HashMap<ParticipantId, Arc<CommandParticipant>>,
+}
+
+impl Attached {
+    /// Opens the store. Nothing is attached before the first [`refresh`](Self::refresh).
+    pub async fn open(store: Arc<dyn Store>, location: &Location) -> Result<Self, Failure> {
+        let host = Arc::new(builder(store).open().await?);
+        let store = location.directory().map(Path::to_owned);
+        let cards = Cards { host: Arc::downgrade(&host), store, current: Mutex::default() };
+        Ok(Self { host, cards: Arc::new(cards) })
+    }
+
+    pub fn host(&self) -> &Host {
+        &self.host
+    }
+
+    /// Attaches whatever is new or changed on record. This also happens before every attempt.
+    pub async fn refresh(&self) -> Result<(), Failure> {
+        self.cards.refresh().await
+    }
+
+    /// Stops the attempts here, and gives their orders back.
+    pub async fn shutdown(self) -> Result<(), Failure> {
+        let mut host = self.host;
+        // An attempt that is starting holds the host for a moment.
+        loop {
+            match Arc::try_unwrap(host) {
+                Ok(host) => return Ok(host.shutdown().await?),
+                Err(shared) => host = shared,
+            }
+            tokio::task::yield_now().await;
+        }
+    }
+}
+
+impl Cards {
+    async fn refresh(self: &Arc<Self>) -> Result<(), Failure> {
+        let Some(reader) = self.host.upgrade().map(|host| host.reader()) else { return Ok(()) };
+        let read = reader.setup().await?;
+        if read == self.current.lock().await.setup {
+            return Ok(());
+        }
+        // Read again in turn, or an older reading could replace a newer.
+        let mut current = self.current.lock().await;
+        let setup = reader.setup().await?;
+        if let Some(host) = self.host.upgrade() {
+            self.attach(&host, &mut current, setup);
+        }
+        Ok(())
+    }
+
+    fn attach(self: &Arc<Self>, host: &Host, current: &mut Current, setup: Setup) {
+        // A command with no folder on record was registered by a program, which runs it itself.
+        let commands = || setup.participants.iter().filter(|it| it.folder.is_some());
+        for folder in commands().map(|it| it.folder.clone()).chain([None]) {
+            let base = folder.clone().unwrap_or_else(|| "/".into());
+            current.locals.entry(folder).or_insert_with(|| local(&base, self.store.as_deref()));
+        }
+        for local in current.locals.values() {
+            guard(local, &setup);
+        }
+
+        let checks = current.locals[&None].clone();
+        host.attach_checker(move |card| checks.checker(card));
+        let changed = setup.resources.iter().filter(|it| !current.setup.resources.contains(it));
+        for Placed { card, .. } in changed.filter(|it| it.card.kind == DIRECTORY) {
+            match current.locals[&None].directory(card) {
+                Ok(directory) => host.attach_runner(card.resource_id.clone(), directory),
+                Err(error) => output::warn(error),
+            }
+        }
+        current.participants.clear();
+        for Placed { card, folder, .. } in commands() {
+            let Ok(participant) = current.locals[folder].participant(card) else { continue };
+            let id = card.participant_id.clone();
+            current.participants.insert(id.clone(), Arc::new(participant));
+            host.attach_participant(id.clone(), OnRecord { id, cards: self.clone() });
+        }
+        current.setup = setup;
+    }
+}
+
+fn local(folder: &str, store: Option<&Path>) -> Local {
+    store.into_iter().fold(Local::new(folder).credentials(credential), Local::protect)
+}
+
+/// Tells `local` of every run file, managed folder and program, whichever folder they come from.
+fn guard(local: &Local, setup: &Setup) {
+    let files = setup.run_files.iter();
+    let local = files.fold(local.clone(), |local, file| local.protect_from_writing(&**file));
+    for Placed { card, folder, .. } in &setup.participants {
+        let command = anchored(&card.command, folder.as_deref());
+        local.enrol(&ParticipantCard { command, ..(**card).clone() });
+    }
+    for Placed { card, folder, .. } in &setup.resources {
+        let mut card = (**card).clone();
+        card.command = anchored(&card.command, folder.as_deref());
+        local.enrol(&card);
+    }
+}
+
+/// A command's words as the paths that they would be in its own folder.
+fn anchored(command: &[String], folder: Option<&str>) -> Vec<String> {
+    let Some((folder, program)) = folder.zip(command.first()) else { return Vec::new() };
+    let anchor = |word: &str| Path::new(folder).join(word).to_string_lossy().into_owned();
+    let in_folder = program.contains('/') && !program.starts_with("~/");
+    let arguments = command[1..].iter().filter_map(|word| match word.strip_prefix('-') {
+        Some(option) => Some(option.split_once('=')?.1),
+        None => Some(word.as_str()),
+    });
+    let program = if in_folder { anchor(program) } else { program.clone() };
+    [program].into_iter().chain(arguments.map(anchor)).collect()
+}
+
+/// Finds out before a card is recorded whether it could be attached.
+pub fn try_out(artifact: &Artifact, folder: &str, location: &Location) -> Result<(), Failure> {
+    match artifact {
+        Artifact::Resource(card) if card.kind == DIRECTORY => local(folder, location.directory())
+            .directory(card)
+            .map(drop)
+            .map_err(Failure::bad_input),
+        _ => Ok(()),
+    }
+}
+
+/// Has a host run projects' checks, and nothing else.
+pub async fn checker(host: &Host, location: &Location) -> Result<(), Failure> {
+    let local = local("/", location.directory());
+    guard(&local, &host.reader().setup().await?);
+    host.attach_checker(move |card| local.checker(card));
+    Ok(())
+}
+
+/// Finds out before a project is recorded whether checks could run in its folder.
+pub fn try_checks(card: &ResourceCard, location: &Location) -> Result<(), Failure> {
+    local("/", location.directory()).checker(card).map(drop).map_err(Failure::bad_input)
+}
+
+/// The participant as its card stands when an attempt starts, with the runners of that moment.
+struct OnRecord {
+    id: ParticipantId,
+    cards: Arc<Cards>,
+}
+
+impl OnRecord {
+    async fn now(&self) -> Result<Arc<CommandParticipant>, String> {
+        self.cards.refresh().await.map_err(|failure| failure.to_string())?;
+        let participant = self.cards.current.lock().await.participants.get(&self.id).cloned();
+        participant.ok_or_else(|| format!("{} no longer has a command", self.id))
+    }
+}
+
+#[async_trait]
+impl Participant for OnRecord {
+    async fn work(&self, attempt: Attempt) -> Result<Report, steward_core::Failure> {
+        self.now().await?.work(attempt).await
+    }
+
+    async fn probe(&self) -> Health {
+        match self.now().await {
+            Ok(participant) => participant.probe().await,
+            Err(_) => Health::Unknown,
+        }
+    }
+}

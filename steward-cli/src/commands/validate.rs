@@ -1,0 +1,71 @@
+//! `steward validate`.
+
+use std::path::{Path, PathBuf};
+
+use steward_core::RunFile;
+use steward_core::artifacts::{Artifact, Located, secret_in};
+
+use crate::context::Context;
+use crate::exit::{Failure, Outcome};
+use crate::output::{GOOD, Painted, count, warn};
+use crate::runfile::{self, Source};
+use crate::{files, progress};
+
+/// Read artifacts, and find what is wrong with them without a store
+#[derive(clap::Args)]
+pub struct Args {
+    /// YAML or JSON; `-` is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+impl Args {
+    pub async fn run(self, context: &Context) -> Outcome {
+        let (mut forms, mut lines) = (Vec::new(), Vec::new());
+        for path in &self.files {
+            let artifacts = check(path)?;
+            let (name, found) =
+                (steward_core::Plain(path.display()), count(artifacts.len(), "artifact"));
+            lines.push(format!("{} {name}: {found}", Painted(GOOD, "valid:")));
+            if context.json {
+                forms.extend(artifacts.iter().map(|it| it.artifact.normal_form()));
+            }
+        }
+        context.print(&forms, || lines.join("\n"))
+    }
+}
+
+fn check(path: &Path) -> Result<Vec<Located>, Failure> {
+    let spinner = progress::spinner("reading");
+    let artifacts = files::artifacts(path)?;
+    let source = Source::new(path, &artifacts);
+    let (runnable, others): (Vec<_>, Vec<_>) =
+        artifacts.iter().partition(|it| RunFile::takes(&it.artifact));
+    for Located { artifact, line } in &others {
+        if let Some(kind) = secret_in(artifact) {
+            let cause = format!("it holds what looks like a secret ({kind})");
+            return Err(Failure::bad_input(cause).at(files::place(path, *line)));
+        }
+    }
+    let bad = |refusal: steward_core::Refusal| {
+        Failure::bad_input(&refusal).at(source.place(refusal.subject.as_ref()))
+    };
+    let file = RunFile::new(runnable.iter().map(|it| it.artifact.clone())).map_err(bad)?;
+    // With results or digests in it, it is a collection and not something to run.
+    if !others.is_empty() || file.relationship().is_none() {
+        return Ok(artifacts);
+    }
+    let doubt = file.rehearse().map_err(bad)?;
+    drop(spinner);
+    if let Some(doubt) = doubt {
+        warn(format_args!("{}; it can run only in a store that supplies this", bad(doubt)));
+    }
+    let (folder, _) = runfile::locate(path)?;
+    let is_card = |it: &&Located| matches!(it.artifact, Artifact::Resource(_));
+    for Located { artifact, line } in artifacts.iter().filter(is_card) {
+        if let Err(failure) = runfile::resolve(&mut artifact.clone(), &folder) {
+            warn(failure.at(files::place(path, *line)));
+        }
+    }
+    Ok(artifacts)
+}

@@ -1,0 +1,14 @@
+#![allow(missing_docs, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod changes;
+mod crashes;
+mod projects;
+mod reading;
+mod running;
+// The store's own tests use more of it.
+#[allow(dead_code)]
+#[path = "../../../bindings/steward-pg-store/tests/it/server.rs"]
+mod server;
+mod stores;
+mod support;
+mod terminal;
