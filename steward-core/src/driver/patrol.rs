@@ -71,7 +71,7 @@ impl Shared {
                 Some(if let Lock::Acquired(guard) = lock { Some(guard) } else { None });
         }
 
-        let (mut more, now) = (false, inner.clock.now());
+        let (mut more, now) = (false, inner.now());
         watch.silence.retain(|worker, (seen, _)| found.others.get(worker) == Some(&(*seen, true)));
         for (worker, (seen, at_work)) in found.others {
             more |= at_work;

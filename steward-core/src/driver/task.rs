@@ -127,7 +127,7 @@ impl Shared {
     /// Keeps this process on duty as a worker: for ever, or until nothing can go on unprompted.
     pub(crate) async fn supervise(&self, until_idle: bool) -> Result<(), Error> {
         let (_hosting, clock) = (Hosting(self), &self.journal.inner.clock);
-        let mut down_since = None;
+        let (mut down_since, now) = (None, || self.journal.inner.now());
         loop {
             let mut recovered = false;
             let error = match self.shift(until_idle, &mut recovered).await {
@@ -135,9 +135,8 @@ impl Shared {
                 Err(error) if error.code() == Code::Revoked && until_idle => return Ok(()),
                 ended => return ended,
             };
-            let since = *down_since
-                .insert(down_since.filter(|_| !recovered).unwrap_or_else(|| clock.now()));
-            if until_idle && clock.now().saturating_duration_since(since) >= OUTAGE {
+            let since = *down_since.insert(down_since.filter(|_| !recovered).unwrap_or_else(now));
+            if until_idle && now().saturating_duration_since(since) >= OUTAGE {
                 return Err(error);
             }
             clock.sleep(HEARTBEAT).await;
