@@ -136,6 +136,9 @@ impl Event for ActionSettled {
             Some(Outcome::Failed(_)) => action.doubted && matches!(self.outcome, Outcome::Done(_)),
             Some(Outcome::Done(_)) => false,
         };
+        // Other processes may have dropped a closed goal, unless it has an action in doubt.
+        let closed = state.goal_of(action.order.as_str()).is_some_and(|goal| !goal.is_open());
+        let open = open && (!closed || state.data.unknown.contains_key(&seq));
         ensure!(open, Ended, "the outcome of {id} is not in question");
         Ok(())
     }
