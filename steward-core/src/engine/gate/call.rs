@@ -226,6 +226,16 @@ impl Call {
         Self { action, resources, params, touches, repeat: resolution.repeat, altered }
     }
 
+    /// Whether the record itself shows that this member of `altered` was masked or shortened.
+    pub(super) fn shows_altered(&self, name: &str) -> bool {
+        let masked = |text: &str| text.contains("[masked ");
+        let mut touched = self.touched().flat_map(|(action, resource, _)| [action, resource]);
+        let mut typed = self.resources.iter().chain([&self.action]);
+        let param = |it: &Value| it.get("omitted_bytes").is_some() || masked(&it.to_string());
+        self.params.get(name).is_some_and(param)
+            || (name.is_empty() && (touched.any(masked) || typed.any(|it| masked(it))))
+    }
+
     /// Each action, resource and whether it is unlisted.
     pub(crate) fn touched(&self) -> impl Iterator<Item = (&str, &str, bool)> + Clone {
         let literal = self.resources.iter().filter(|_| self.touches.is_empty());

@@ -119,6 +119,8 @@ impl Event for ActionPermitted {
     fn check(&self, state: &State, stamp: &Stamp) -> Result<(), Refusal> {
         let ((order, run), call) = (state.attempt(stamp.by)?, &self.request);
         ensure!(run.pace == Pace::Active, NotReady, "{} does not hold its slot", order.id());
+        let shown = call.altered.iter().all(|name| call.shows_altered(name));
+        ensure!(shown, Invalid, "{call} is said to be masked, and is not");
         if let Some(approval) = &self.approval {
             self.ensure_approved(state, order, approval, stamp)?;
         }
