@@ -99,6 +99,7 @@ impl Command for Establish {
         }
         let was = old.map_or(RelationshipStatus::Active, |old| old.status);
         tx.emit(RelationshipSet { relationship: new.clone(), restores })?;
+        tx.part_rivals()?;
         let id = new.relationship_id.clone().into();
         match new.status {
             status if status == was => Ok(()),
@@ -164,6 +165,7 @@ impl Event for RelationshipSet {
         let old = meta.policy.as_ref().map(|old| &old.document.standing_authority);
         meta.policy_implied &= old == Some(&self.relationship.standing_authority);
         meta.policy = Some(Policy::new(self.relationship));
+        state.renew_claims();
         if new_floor {
             state.reassess(state.data.members.values().cloned().collect());
         }

@@ -45,10 +45,25 @@ impl State {
 
     /// Whether there is a slot, and no active attempt but its kin can change the same paths.
     pub(crate) fn has_room_for(&self, order: &Order, claims: &[Arc<str>]) -> bool {
+        self.has_free_slot() && !self.has_rival(order, claims)
+    }
+
+    /// Makes the claims of running attempts what their grants now let them change.
+    pub(crate) fn renew_claims(&mut self) {
+        for id in self.data.running.values().cloned().collect::<Vec<_>>() {
+            let claims = self.order(&id).and_then(|order| self.claims_of(order));
+            self.update_order(&id, |order| {
+                if let (Some(run), Ok(claims)) = (order.run_mut(), claims) {
+                    run.claims = claims;
+                }
+            });
+        }
+    }
+
+    fn has_rival(&self, order: &Order, claims: &[Arc<str>]) -> bool {
         let exclusive = self.work_policy().is_ok_and(|policy| policy.exclusive_writes);
         let clashes = |prefix| self.claimants(prefix).any(|other| self.clash(order, other));
-        self.has_free_slot()
-            && !(exclusive && !self.data.claims.is_empty() && claims.iter().any(clashes))
+        exclusive && !self.data.claims.is_empty() && claims.iter().any(clashes)
     }
 
     /// The active orders with a claim above, at or below `prefix`.
@@ -123,6 +138,18 @@ impl State {
 }
 
 impl Tx<'_> {
+    /// Stops the younger of any two active attempts that can now change the same paths.
+    pub(crate) fn part_rivals(&mut self) -> Result<(), Refusal> {
+        for id in self.data.running.values().rev().cloned().collect::<Vec<_>>() {
+            let order = self.order(&id)?;
+            let active = order.run().filter(|run| run.pace == Pace::Active);
+            if active.is_some_and(|run| self.has_rival(order, &run.claims)) {
+                self.stop_attempt(&id, super::Stop::Interrupted)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Gets the calling attempt its slot back, or puts it in line and returns false.
     pub(crate) fn regain_slot(&mut self) -> Result<bool, Refusal> {
         let (order, run) = self.attempt(self.by)?;
