@@ -6,8 +6,10 @@ mod judge;
 mod permit;
 mod settle;
 
+#[cfg(feature = "testing")]
+pub(crate) use ask::RECORDED;
 pub use ask::{Ask, Permitted, Ruling};
-pub(crate) use call::resource_id;
+pub(crate) use call::{BARRED, resource_id};
 pub use call::{Call, Repeat, Request, Resolution, Touch};
 pub(crate) use permit::{Action, ActionDenied, ActionPermitted, ActionReplayed};
 pub(crate) use settle::ActionSettled;
