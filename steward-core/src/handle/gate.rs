@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use futures_util::future::pending;
+use futures_util::future::{Either, pending, select};
 use serde_json::Value;
 
 use super::line::{Line, Waiter};
@@ -12,7 +12,7 @@ use crate::artifacts::{AuthorityGrant, Health, Id};
 use crate::engine::gate::resource_id;
 use crate::engine::{Ask, Probed, Ruling, State};
 use crate::policy::Authority;
-use crate::sync::{guarded, unless};
+use crate::sync::guarded;
 use crate::{Error, Request, Resolution, Runner};
 
 /// Judges an attempt's requests and records them, and leaves carrying them out to the caller.
@@ -186,9 +186,10 @@ impl Gate {
                 Err(error @ Error::Store(_)) => return Err(error),
                 Ok(Ruling::Pending(id)) if mode == Mode::Check => Passage::Pending(id),
                 Ok(Ruling::Pending(id)) => {
-                    match unless(&mut stop, waiter.wait(turn, true)).await {
-                        Some(waited) => waited?,
-                        None => return Ok(Passage::Pending(id)),
+                    // A caller who has stopped must not use a decision that came at the same time.
+                    match select(&mut stop, std::pin::pin!(waiter.wait(turn, true))).await {
+                        Either::Left(_) => return Ok(Passage::Pending(id)),
+                        Either::Right((waited, _)) => waited?,
                     }
                     awaited = Some(id);
                     continue;
