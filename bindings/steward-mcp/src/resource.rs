@@ -88,6 +88,12 @@ impl McpResource {
         Ok(Self(Arc::new(Server { id, mapped, connection, layout })))
     }
 
+    /// The file that a card's `mapping` names, unless that is a shipped one. [`new`](Self::new)
+    /// protects it from its own [`Local`]; a host with several has to tell the others.
+    pub fn mapping_file(card: &ResourceCard) -> Option<&str> {
+        card.mapping.as_deref().filter(|name| Mapping::shipped(name).is_none())
+    }
+
     pub(crate) fn id(&self) -> &ResourceId {
         &self.0.id
     }

@@ -89,7 +89,7 @@ impl ServerHandler for Handler {
 impl Call<'_> {
     async fn verb(&self, verb: &steward_tools::Tool, mut arguments: Params) -> CallToolResponse {
         let reply = async {
-            if verb.name() == "wait" {
+            if verb.name().ends_with("wait") {
                 // Those who wait for approvals have no client of their own to ask through.
                 if let Prompted::Asking(question) = self.prompt(None).await {
                     return question.into();

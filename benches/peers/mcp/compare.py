@@ -1,0 +1,125 @@
+"""Calls the filesystem server directly and through `steward mcp` in turn, and compares medians.
+
+The client is a bare one, so that its own cost does not flatter the ratio. The store lies beside
+the served folder, on the disk of target/, and every action is synced to it before it happens.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+TARGET = Path(__file__).resolve().parents[3] / "target"
+SERVER = TARGET / "mcp/filesystem/node_modules/.bin/mcp-server-filesystem"
+STEWARD = os.environ.get("STEWARD", str(TARGET / "release/steward"))
+RUN_FILE = [
+    {
+        "relationship_id": "rel",
+        "principal_id": "owner",
+        "steward_identity": "steward",
+        "standing_authority": {
+            "allowed_without_confirmation": ["read", "write"],
+            "rules": [{"forbid": ["*"], "resources": [".env", "*.pem"]}],
+        },
+    },
+    {
+        "resource_id": "repo",
+        "kind": "mcp",
+        "mapping": "filesystem",
+        "path": "project",
+        "command": [str(SERVER), "project"],
+    },
+    {"participant_id": "client"},
+    {"intent_id": "intent", "principal_statement": "Work."},
+    {"goal_contract_id": "goal", "intent_id": "intent", "goal": "Work."},
+    {
+        "work_order_id": "work",
+        "goal_contract_id": "goal",
+        "assigned_to": "client",
+        "task": "Work.",
+        "success_criteria": ["done"],
+    },
+]
+
+
+class Client:
+    def __init__(self, command: list[str], folder: Path) -> None:
+        pipe, null = subprocess.PIPE, subprocess.DEVNULL
+        self.process = subprocess.Popen(command, cwd=folder, stdin=pipe, stdout=pipe, stderr=null)
+        self.sent = 0
+        info = {"name": "bench", "version": "1"}
+        hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": info}
+        self.ask("initialize", hello)
+        self.send({"method": "notifications/initialized"})
+
+    def send(self, message: dict[str, Any]) -> None:
+        assert self.process.stdin
+        self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+        self.process.stdin.flush()
+
+    def ask(self, method: str, params: dict[str, Any]) -> float:
+        """Returns the milliseconds that it took."""
+        assert self.process.stdout
+        self.sent += 1
+        started = time.perf_counter()
+        self.send({"id": self.sent, "method": method, "params": params})
+        reply = json.loads(self.process.stdout.readline())
+        taken = time.perf_counter() - started
+        if "result" not in reply or reply["result"].get("isError"):
+            sys.exit(f"the call failed: {reply}")
+        return taken * 1000
+
+    def close(self) -> None:
+        self.process.communicate()
+
+
+def sync(descriptor: int) -> float:
+    started = time.perf_counter()
+    os.pwrite(descriptor, b"x" * 400, 0)
+    os.fdatasync(descriptor)
+    return (time.perf_counter() - started) * 1000
+
+
+def measure(folder: Path) -> list[dict[str, Any]]:
+    (folder / "project").mkdir()
+    (folder / "run.json").write_text(json.dumps(RUN_FILE))
+    direct = Client([str(SERVER), "project"], folder)
+    gated = Client([STEWARD, "--store", "store", "mcp", "run.json", "--as", "client"], folder)
+    probe, rows = os.open(folder / "probe", os.O_CREAT | os.O_WRONLY), []
+    for size, title, rounds in [(100, "100 B", 600), (1_000_000, "1 MB", 40)]:
+        content = ("a line of some notes\n" * size)[:size]
+        for tool, more in [("write_file", {"content": content}), ("read_text_file", {})]:
+            call = {"name": tool, "arguments": {"path": "notes.md", **more}}
+            times = [
+                (direct.ask("tools/call", call), gated.ask("tools/call", call), sync(probe))
+                for _ in range(rounds)
+            ]
+            # The first third warms the servers' compilers.
+            alone, through, synced = map(statistics.median, zip(*times[rounds // 3 :], strict=True))
+            rows.append(
+                {"call": f"{tool}, {title}", "direct": alone, "gated": through, "sync": synced}
+            )
+    direct.close()
+    gated.close()
+    return rows
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory(dir=TARGET) as folder:
+        rows = measure(Path(folder))
+    if "--json" in sys.argv:
+        print(json.dumps(rows))
+        return
+    print(f"{'ms a call':<24}{'direct':>9}{'gated':>9}{'ratio':>9}{'one sync':>10}")
+    for row in rows:
+        alone, through = row["direct"], row["gated"]
+        print(f"{row['call']:<24}{alone:9.3f}{through:9.3f}{through / alone:9.2f}{row['sync']:10.3f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,6 @@
+#![allow(missing_docs, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod filesystem;
+mod gateway;
+mod git;
+mod support;
