@@ -110,7 +110,7 @@ impl Replica {
 
     /// Retires closed goals and saves a snapshot, if it is time. A cache that fails loses nothing.
     pub(super) async fn save_if_due(&mut self, store: &dyn Store) {
-        let revision = self.state.revision();
+        let revision = self.state.revision() + self.state.toil;
         let closing = self.state.data.meta.closed.last().map_or(0, |closed| closed.record);
         let large = self.saved.1 > MIN_TAIL && closing != self.considered.1;
         if revision < self.considered.0.max(self.saved.0) + MIN_TAIL && !large {

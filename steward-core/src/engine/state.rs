@@ -53,6 +53,8 @@ macro_rules! state {
             pub(crate) touched: Vec<WorkOrderId>,
             /// Rises whenever an order may have become able to start.
             pub(crate) stirred: u64,
+            /// What costly records have added to a replay, counted in ordinary records.
+            pub(crate) toil: u64,
         }
 
         /// The part of the state that a snapshot holds. A thing's `seq` is the revision of the

@@ -14,7 +14,7 @@ use crate::engine::State;
 use crate::engine::actor::Actor;
 use crate::engine::command::Tx;
 use crate::engine::event::Stamp;
-use crate::engine::gate::resource_id;
+use crate::engine::gate::{BARRED, resource_id};
 use crate::engine::work::{Order, Stop};
 use crate::error::{Refusal, ensure, refusal};
 use crate::policy::{Authority, Decision, Params, Verdict, normalize_resource};
@@ -141,7 +141,7 @@ impl State {
         let (compiled, overlaps) = (HashMap::new(), HashMap::new());
         let mut bounds = Bounds { state: self, params, now, compiled, overlaps };
         let own = self.project_of_goal(order.goal());
-        for (action, path, unlisted) in touches {
+        for (action, path, unlisted) in touches.filter(|(action, ..)| *action != BARRED) {
             let named = self.data.projects.get_key_value(resource_id(path)).map(|(id, _)| id);
             // The goal's own project covers no path outside it.
             if let Some(id) = own.or(named) {

@@ -179,7 +179,11 @@ impl State {
     ) -> Result<(), Refusal> {
         let (project, now) = (self.project(id)?, stamp.at);
         let (level, mode) = (project.settings.autonomy, project.mode);
-        ensure!(stamp.by.order().is_none(), Forbidden, "a participant cannot file an initiative");
+        ensure!(
+            Roles::PLANNERS.include(stamp.by),
+            Forbidden,
+            "a participant cannot file an initiative"
+        );
         proposal.validate(id)?;
         ensure!(mode == Mode::Active, Forbidden, "{id} is {mode}, so nothing is proposed for it");
         let needs = Autonomy::Planner;

@@ -33,7 +33,7 @@ pub use settings::{Change, Settings};
 pub(crate) use verdict::{Charter, InitiativeJudged};
 
 use super::State;
-use super::approval::Subject;
+use super::approval::{self, Subject};
 use super::text::is_default;
 use crate::artifacts::ResourceId;
 use crate::error::{Refusal, refusal};
@@ -76,7 +76,8 @@ impl State {
         let (data, now) = (&mut self.data, self.committed.at);
         data.approvals.prune(|_, it| {
             let ours = matches!(*it.subject, Subject::Initiative { .. } | Subject::Project { .. });
-            !ours || it.is_open() || now < it.expires_at
+            let decided = matches!(it.stage, approval::Stage::Used | approval::Stage::Rejected(_));
+            !ours || it.is_open() || (decided && now < it.expires_at)
         });
         data.asked.prune(|_, approval| data.approvals.contains_key(approval));
     }

@@ -21,6 +21,8 @@ use crate::error::{Refusal, ensure};
 const DIRECTORY: &str = "directory";
 /// How many requests to open or change a project can wait for the Principal.
 const MAX_REQUESTS: usize = 100;
+/// Writing the implied policy for this many projects takes about as long as replaying a record.
+const PROJECTS_PER_RECORD: u64 = 16;
 
 /// A project has one request open at a time.
 fn request_key(project: &str) -> Fingerprint {
@@ -72,7 +74,11 @@ impl State {
         change: &Change,
         stamp: &Stamp,
     ) -> Result<(), Refusal> {
-        ensure!(stamp.by.order().is_none(), Forbidden, "a participant cannot change a project");
+        ensure!(
+            Roles::PLANNERS.include(stamp.by),
+            Forbidden,
+            "a participant cannot change a project"
+        );
         self.ensure_may_become_project(id)?;
         self.settings_after(id, change).validate(id)?;
         let waiting = self.data.approvals.values().filter(|it| {
@@ -105,6 +111,7 @@ impl State {
             standing_authority: StandingAuthority { resource_scope, rules, ..Default::default() },
             ..policy.document.clone()
         };
+        self.toil += projects.len() as u64 / PROJECTS_PER_RECORD;
         self.data.meta.get_mut().policy = Some(Policy::new(document));
         self.stirred += 1;
     }

@@ -13,7 +13,7 @@ use crate::engine::actor::{Actor, Roles};
 use crate::engine::budget::CALLS;
 use crate::engine::command::{Command, Tx};
 use crate::engine::event::{Event, Stamp};
-use crate::engine::gate::Call;
+use crate::engine::gate::{BARRED, Call};
 use crate::engine::ids::Serial;
 use crate::engine::text::remark;
 use crate::engine::{Ask, Permitted, State};
@@ -63,6 +63,7 @@ impl State {
         let held = if by_principal { builds.clone() } else { self.level_for(&cycle.by, id)? };
         let mut basis = String::new();
         for (action, path, unlisted) in call.touched() {
+            ensure!(action != BARRED, ExceedsAuthority, "{path}");
             let judge = if unlisted { Authority::check_unlisted } else { Authority::check };
             let decision = judge(&held, action, path, &call.params, now);
             ensure!(decision.verdict() != Verdict::Deny, ExceedsAuthority, "{decision}");

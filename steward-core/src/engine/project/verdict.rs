@@ -119,8 +119,12 @@ impl Tx<'_> {
         let goals = self.goals_of_project(self.project(id)?).map(|goal| goal.id().clone());
         for goal in goals.collect::<Vec<_>>() {
             let Ok(regression) = self.verdict(&goal, self.at) else { continue };
-            self.follow(InitiativeJudged { goal: goal.clone(), regression })?;
-            Close { goal, answer: String::new(), follow_ups: Vec::new() }.decide(self)?;
+            // A goal that cannot be closed yet waits for the next cycle, and costs this one nothing.
+            self.atomically(|tx| {
+                tx.follow(InitiativeJudged { goal: goal.clone(), regression })?;
+                Close { goal, answer: String::new(), follow_ups: Vec::new() }.decide(tx)
+            })
+            .ok();
         }
         Ok(())
     }
