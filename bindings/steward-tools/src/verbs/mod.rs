@@ -4,6 +4,7 @@ mod acting;
 mod arguments;
 mod conversation;
 mod participant;
+mod project;
 mod steward;
 
 pub use acting::Act;
