@@ -70,6 +70,6 @@ pub use relationship::{Establish, TakeOver};
 pub use state::State;
 pub use steer::{Bypass, Interrupted, Redirect, Revoke};
 pub use work::{
-    AwaitOrder, Begin, Cancel, DeclareLost, Dispatch, GiveUp, Park, RenewLease, Resume, Tick,
-    Verify, Wait,
+    AwaitOrder, AwaitReport, Begin, Cancel, DeclareLost, Dispatch, GiveUp, Park, RenewLease,
+    Resume, Tick, Verify, Wait,
 };

@@ -9,7 +9,9 @@ use crate::artifacts::{CriterionCheck, EscalationRequest, Id, WorkOrder, WorkOrd
 use crate::driver::bindings::Shared;
 use crate::driver::follow::Follower;
 use crate::driver::live::Live;
-use crate::engine::{Actor, AwaitOrder, Begin, Cancel, Escalate, GiveUp, Spent, State, Verify};
+use crate::engine::{
+    Actor, AwaitOrder, AwaitReport, Begin, Cancel, Escalate, GiveUp, Spent, State, Verify,
+};
 use crate::{Assignment, Concluded, Error, Plan, Progress, Report, Request};
 
 /// All that a participant can see and do while it works on one order.
@@ -117,6 +119,12 @@ impl Attempt {
     /// Waits for an order that this one issued to end.
     pub async fn wait(&self, order: impl AsRef<str>) -> Result<Concluded, Error> {
         self.line.until(Arc::new(AwaitOrder(WorkOrderId::new(order)?))).await
+    }
+
+    /// The same, but it also returns, with the status `reported`, while a result of that order waits
+    /// to be [verified](Attempt::verify). Such a result is only a claim.
+    pub async fn wait_for_report(&self, order: impl AsRef<str>) -> Result<Concluded, Error> {
+        self.line.until(Arc::new(AwaitReport(WorkOrderId::new(order)?))).await
     }
 
     /// Calls off an order that this one issued.

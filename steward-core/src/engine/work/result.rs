@@ -329,6 +329,9 @@ impl Event for ResultReported {
         let claim = Claim { envelope, decision, verifications: Vec::new() };
         state.data.results.insert((seq, stamp.seq), claim);
         state.repace(&id, stamp.at, |order| order.phase = Phase::Reported(stamp.seq));
+        if let Some(parent) = state.data.orders.get(&id).and_then(|order| order.parent.clone()) {
+            state.touch(&parent);
+        }
     }
 }
 
