@@ -12,6 +12,8 @@ use super::place::resource;
 
 /// The most bytes that are read from a file, or given as the `content` of one.
 pub(super) const MAX_CONTENT: usize = 16 << 20;
+/// The longest name that file systems hold, in bytes.
+const MAX_NAME: usize = 255;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Verb {
@@ -123,6 +125,9 @@ pub(super) fn content(request: &Request) -> Result<&str, String> {
 /// The part of a resource that follows its id, in the Unicode form in which it was typed.
 pub(super) fn below(id: &str, resource: &str) -> Result<PathBuf, String> {
     normalize_resource(resource).map_err(|error| error.to_string())?;
+    if resource.split('/').any(|name| name.len() > MAX_NAME) {
+        return Err(format!("a name in the path is longer than {MAX_NAME} bytes"));
+    }
     let mut segments = resource.split('/').filter(|segment| !matches!(*segment, "" | "."));
     match segments.next() == Some(id) {
         true => Ok(segments.collect()),

@@ -58,12 +58,15 @@ impl<'a> Access<'a> {
         }
     }
 
-    /// Makes a writable folder that is missing, since a rule needs something to hold on to. A name
-    /// with an extension is taken for a file's.
+    /// Makes a writable place that is missing, since a rule needs something to hold on to: an empty
+    /// file if its name has an extension, and otherwise a folder.
     pub fn prepare(&self, path: &Path) {
-        if path.extension().is_none() && !self.guard.frozen.cover(path) && real(path) == path {
+        if !self.guard.frozen.cover(path) && real(path) == path {
             // If this fails, the program finds that it cannot write there, and says so.
-            std::fs::create_dir_all(path).ok();
+            match path.extension() {
+                Some(_) => std::fs::File::create_new(path).map(drop).ok(),
+                None => std::fs::create_dir_all(path).ok(),
+            };
         }
     }
 

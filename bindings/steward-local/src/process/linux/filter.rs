@@ -29,15 +29,20 @@ const fn fail(errno: c_int) -> u32 {
     SECCOMP_RET_ERRNO | errno as u32
 }
 
-/// Lets a call through if these bits of this argument have this value.
+/// Answers a call if these bits of this argument have this value.
 struct If {
     arg: u32,
     bits: u32,
     are: u32,
+    then: u32,
+}
+
+fn masked(arg: u32, bits: u32, are: u32) -> If {
+    If { arg, bits, are, then: ALLOW }
 }
 
 fn equal(arg: u32, value: c_int) -> If {
-    If { arg, bits: u32::MAX, are: value as u32 }
+    masked(arg, u32::MAX, value as u32)
 }
 
 struct Filter(Vec<sock_filter>);
@@ -59,11 +64,11 @@ impl Filter {
     fn rule(&mut self, calls: &[c_long], answer: u32, exceptions: &[If]) {
         for call in calls {
             self.push(BPF_JMP | BPF_JEQ, *call as u32, 0, 4 * exceptions.len() as u8 + 1);
-            for If { arg, bits, are } in exceptions {
+            for If { arg, bits, are, then } in exceptions {
                 self.load(16 + 8 * arg);
                 self.push(BPF_ALU | BPF_AND, *bits, 0, 0);
                 self.push(BPF_JMP | BPF_JEQ, *are, 0, 1);
-                self.answer(ALLOW);
+                self.answer(*then);
             }
             self.answer(answer);
         }
@@ -73,7 +78,7 @@ impl Filter {
         let internet = [equal(0, AF_INET), equal(0, AF_INET6)];
         self.rule(&[SYS_socket], fail(EACCES), if network { &internet } else { &[] });
         // Half of a pair of datagram sockets could still send to any path.
-        let kind = |kind: c_int| If { arg: 1, bits: 0xf, are: kind as u32 };
+        let kind = |kind: c_int| masked(1, 0xf, kind as u32);
         self.rule(&[SYS_socketpair], fail(EACCES), &[kind(SOCK_STREAM), kind(SOCK_SEQPACKET)]);
         // A ring opens sockets without a call that this filter would see.
         let rings = [SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register];
@@ -102,10 +107,16 @@ impl Filter {
         self.rule(&[SYS_fchown, SYS_fchownat], IGNORE, &[]);
         let when_building = |test: If| Vec::from_iter(builds.then_some(test));
         // By path, which may be any: runnable and usable by the owner, and writable by no other.
-        let runnable = |arg| when_building(If { arg, bits: 0o6722, are: 0o700 });
+        let runnable = |arg| when_building(masked(arg, 0o6722, 0o700));
         self.rule(&[SYS_fchmodat], IGNORE, &runnable(2));
-        self.rule(&[SYS_fchmod], IGNORE, &when_building(If { arg: 1, bits: 0o6002, are: 0 }));
-        self.rule(&[SYS_utimensat], if builds { ALLOW } else { IGNORE }, &[]);
+        self.rule(&[SYS_fchmod], IGNORE, &when_building(masked(1, 0o6002, 0)));
+        if !builds {
+            // `touch` asks for the present time by path when it could not open the file, and must
+            // not be told that all is well.
+            let touch =
+                [If { then: IGNORE, ..equal(1, 0) }, If { then: fail(EACCES), ..equal(2, 0) }];
+            self.rule(&[SYS_utimensat], IGNORE, &touch);
+        }
         #[cfg(target_arch = "x86_64")]
         {
             self.rule(&[SYS_chmod], IGNORE, &runnable(1));

@@ -1,0 +1,13 @@
+#![allow(missing_docs, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod authority;
+mod confinement;
+mod contract;
+mod exec;
+mod files;
+mod lifetime;
+mod links;
+mod misbehaviour;
+mod protocol;
+mod support;
+mod toolchains;

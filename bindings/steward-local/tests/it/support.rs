@@ -1,0 +1,258 @@
+//! One temporary folder with a store, a run file and a managed directory side by side.
+
+use std::fmt::Debug;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use steward_core::artifacts::{
+    AuthorityGrant, GoalContract, IntentRecord, ParticipantCard, ResourceCard, Rule,
+    StewardRelationship, WorkOrder,
+};
+use steward_core::{ActError, Attempt, Digest, Host, MemoryStore, Plan, Request, Work};
+use steward_local::{Directory, Entry, Local, Ran};
+use tempfile::TempDir;
+
+pub struct Site {
+    pub folder: TempDir,
+    pub local: Local,
+    pub card: ResourceCard,
+}
+
+impl Site {
+    pub fn new() -> Self {
+        Self::with_store("store")
+    }
+
+    pub fn with_store(store: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let local = Local::new(&folder)
+            .protect(folder.path().join(store))
+            .protect_from_writing(folder.path().join("run.yaml"))
+            .credentials(|reference| (reference == "vault:key").then(|| "opensesame42".into()));
+        let mut card = ResourceCard::new("repo", "directory").unwrap();
+        card.path = Some("repo".into());
+        let site = Self { folder, local, card };
+        site.put(&format!("{store}/journal"), "records");
+        site.put("run.yaml", "the run file");
+        site.put("repo/notes/a.md", "a");
+        site
+    }
+
+    pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.folder.path().join(path)
+    }
+
+    pub fn put(&self, path: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        fs::write(self.path(path), content).unwrap();
+    }
+
+    pub fn get(&self, path: &str) -> Option<String> {
+        fs::read_to_string(self.path(path)).ok()
+    }
+
+    pub fn link(&self, path: &str, target: impl AsRef<Path>) {
+        std::os::unix::fs::symlink(target, self.path(path)).unwrap();
+    }
+
+    pub fn directory(&self) -> Directory {
+        self.local.directory(&self.card).unwrap()
+    }
+
+    pub async fn open(self) -> World {
+        let host = Host::open(MemoryStore::new()).await.unwrap();
+        let mut relationship = StewardRelationship::new("rel", "owner", "steward").unwrap();
+        relationship.work_policy.max_attempts = 1;
+        relationship.work_policy.exclusive_writes = false;
+        host.principal().establish(relationship.allow(ACTIONS)).await.unwrap();
+        host.add_resource(self.card.clone(), self.directory()).await.unwrap();
+        let intent = IntentRecord::new("intent", "Please.").unwrap();
+        let goal = GoalContract::new("goal", "intent", "It is done.").unwrap();
+        host.principal().submit(Plan::new().intent(intent).goal(goal)).await.unwrap();
+        World { site: self, host }
+    }
+}
+
+pub struct World {
+    pub site: Site,
+    pub host: Host,
+}
+
+impl std::ops::Deref for World {
+    type Target = Site;
+
+    fn deref(&self) -> &Site {
+        &self.site
+    }
+}
+
+impl World {
+    pub async fn new() -> Self {
+        Site::new().open().await
+    }
+
+    /// An attempt that the test drives.
+    pub async fn under(&self, grant: AuthorityGrant) -> Attempt {
+        let id = format!("order-{}", grant.authority_grant_id);
+        self.host.steward().submit((order(&id, "steward"), grant)).await.unwrap();
+        self.host.steward().begin(id).await.unwrap()
+    }
+
+    /// Registers a command participant.
+    pub async fn hire(&self, id: &str, command: &[&str]) {
+        let card = command_card(id, command);
+        self.host
+            .add_participant(card.clone(), self.local.participant(&card).unwrap())
+            .await
+            .unwrap();
+    }
+
+    /// Registers a participant in Python, which finds `job`, `say`, `ask` and `finish` defined.
+    pub async fn hire_python(&self, id: &str, script: &str) {
+        let file = format!("{id}.py");
+        self.put(&file, format!("{PRELUDE}{script}"));
+        self.hire(id, &["python3", &file]).await;
+    }
+
+    /// Gives a participant an order that `work` finds by its name, and runs until idle.
+    pub async fn employ(&self, id: &str, grant: AuthorityGrant) -> Digest {
+        self.host.steward().submit((order(&format!("{id}-job"), id), grant)).await.unwrap();
+        self.host.run().await.unwrap()
+    }
+}
+
+const ACTIONS: [&str; 5] = ["read", "list", "write", "delete", "exec"];
+
+const PRELUDE: &str = r#"import json, sys
+job = json.loads(input())
+def say(**line): print(json.dumps(line), flush=True)
+def ask(**line):
+    say(**line)
+    return json.loads(input())
+def finish(*claims, **more): say(result=dict(status="completed", claims=claims, **more))
+"#;
+
+pub fn command_card(id: &str, command: &[&str]) -> ParticipantCard {
+    let mut card = ParticipantCard::new(id).unwrap();
+    card.command = texts(command);
+    card
+}
+
+pub fn texts(words: &[&str]) -> Vec<String> {
+    words.iter().map(ToString::to_string).collect()
+}
+
+pub fn order(id: &str, who: &str) -> WorkOrder {
+    WorkOrder::new(id, "goal", "Do it.").unwrap().criterion("it is done").assign(who).unwrap()
+}
+
+/// A grant of nothing yet, with a fresh id.
+pub fn grant() -> AuthorityGrant {
+    static NEXT: AtomicU32 = AtomicU32::new(1);
+    AuthorityGrant::new(format!("grant-{}", NEXT.fetch_add(1, Ordering::Relaxed))).unwrap()
+}
+
+pub fn all() -> AuthorityGrant {
+    grant().allow(ACTIONS)
+}
+
+pub fn all_but(patterns: &[&str]) -> AuthorityGrant {
+    all().rule(Rule::forbid(["*"]).on(patterns))
+}
+
+pub fn read(path: &str) -> Request {
+    Request::new("read", path)
+}
+
+pub fn write(path: &str, content: &str) -> Request {
+    Request::new("write", path).param("content", content)
+}
+
+pub fn delete(path: &str) -> Request {
+    Request::new("delete", path)
+}
+
+pub fn rename(from: &str, to: &str) -> Request {
+    Request::new("move", from).and(to)
+}
+
+pub fn exec(program: &str, args: &[&str]) -> Request {
+    Request::new("exec", "repo").param("program", program).param("args", json!(args))
+}
+
+pub async fn output(attempt: &Attempt, request: Request) -> Value {
+    attempt.act(request).await.unwrap().output
+}
+
+pub async fn ran(attempt: &Attempt, request: Request) -> Ran {
+    serde_json::from_value(output(attempt, request).await).unwrap()
+}
+
+pub async fn sh(attempt: &Attempt, script: &str) -> Ran {
+    ran(attempt, exec("sh", &["-c", script])).await
+}
+
+pub async fn names(attempt: &Attempt, folder: &str) -> Vec<String> {
+    let listing = output(attempt, Request::new("list", folder)).await;
+    serde_json::from_value::<Vec<Entry>>(listing).unwrap().into_iter().map(|it| it.name).collect()
+}
+
+pub async fn denial(attempt: &Attempt, request: Request) -> String {
+    match attempt.act(request.clone()).await {
+        Err(ActError::Denied(why)) => why,
+        other => panic!("{request:?} was not denied: {other:?}"),
+    }
+}
+
+#[track_caller]
+pub fn failure(outcome: Result<impl Debug, ActError>) -> String {
+    match outcome {
+        Err(ActError::Failed(why)) => why,
+        other => panic!("it did not fail: {other:?}"),
+    }
+}
+
+pub async fn failed(attempt: &Attempt, request: Request) -> String {
+    failure(attempt.act(request).await)
+}
+
+#[track_caller]
+pub fn assert_has(text: impl AsRef<str>, part: &str) {
+    assert!(text.as_ref().contains(part), "no {part:?} in {:?}", text.as_ref());
+}
+
+pub fn work<'a>(digest: &'a Digest, id: &str) -> &'a Work {
+    let named = |work: &&Work| work.work_order_id.as_str().trim_end_matches("-job") == id;
+    digest.work().find(named).unwrap()
+}
+
+/// What an order that completed claims.
+#[track_caller]
+pub fn claims<'a>(digest: &'a Digest, id: &str) -> &'a [String] {
+    let work = work(digest, id);
+    assert!(digest.completed.contains(work), "{digest}");
+    &work.results.last().unwrap().claims
+}
+
+pub async fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
+    for _ in 0..6_000 {
+        if let Some(found) = look() {
+            return found;
+        }
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    panic!("it did not come about within a minute");
+}
+
+/// Waits until the processes with these ids, separated by spaces, have ended.
+pub async fn assert_dead(ids: &str) {
+    assert!(!ids.trim().is_empty());
+    for id in ids.split_whitespace().map(|id| id.parse::<u32>().unwrap()) {
+        let alive =
+            || fs::read_to_string(format!("/proc/{id}/stat")).is_ok_and(|it| !it.contains(") Z"));
+        eventually(|| (!alive()).then_some(())).await;
+    }
+}
