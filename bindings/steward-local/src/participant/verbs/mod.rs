@@ -31,16 +31,18 @@ macro_rules! verbs {
 }
 
 mod act;
+mod artifacts;
 mod cancel;
 mod delegate;
 mod escalate;
+mod inbox;
 mod progress;
 mod result;
 mod spend;
 mod verify;
 mod wait;
 
-verbs![act, cancel, delegate, escalate, progress, result, spend, verify, wait];
+verbs![act, artifacts, cancel, delegate, escalate, inbox, progress, result, spend, verify, wait];
 
 /// The one verb of a line, by name, and its body.
 pub(super) fn find(mut line: Value) -> Result<(&'static str, Verb, Value), String> {
