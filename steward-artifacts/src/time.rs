@@ -101,6 +101,8 @@ impl FromStr for Timestamp {
 
     fn from_str(text: &str) -> Result<Self, ArtifactError> {
         DateTime::parse_from_rfc3339(text)
+            // As `date +%z` writes it, the offset has no colon.
+            .or_else(|_| DateTime::parse_from_str(text, "%Y-%m-%dT%H:%M:%S%.f%z"))
             .map(|time| Self::from_millis(time.timestamp_millis()))
             .map_err(|_| ArtifactError::Timestamp(quote(text)))
     }

@@ -31,6 +31,18 @@ impl ReadError {
         Self { line: line.max(1), column: column.max(1), cause: one_line(cause, 600) }
     }
 
+    /// Adds what pasting leaves in a line, where the complaint alone would not lead to it.
+    pub(super) fn explained(mut self, source: &str) -> Self {
+        let line = source.lines().nth(self.line - 1).unwrap_or_default();
+        if line.starts_with("```") {
+            self.cause = "this is a Markdown code fence: remove it and the closing one".into();
+        } else if let Some(space) = line.chars().find(|c| c.is_whitespace() && !c.is_ascii()) {
+            let code = u32::from(space);
+            self.cause += &format!("; the line has U+{code:04X}, which only looks like a space");
+        }
+        self
+    }
+
     pub(super) fn from_yaml(error: &Yaml) -> Self {
         let cause = match (error.budget_breach(), error.original_error()) {
             _ if is_too_deep(error) => format!("values are nested more than {MAX_DEPTH} deep"),

@@ -57,6 +57,10 @@ pub struct Located {
 /// values. Aliases count as all that they stand for.
 pub fn read_artifacts(bytes: &[u8]) -> Result<Vec<Located>, ReadError> {
     let source = &*decode(bytes)?;
+    all_artifacts(source).map_err(|error| error.explained(source))
+}
+
+fn all_artifacts(source: &str) -> Result<Vec<Located>, ReadError> {
     let mut artifacts = Vec::new();
     for document in documents(source) {
         let document = document?;
@@ -80,6 +84,10 @@ pub fn read_artifacts(bytes: &[u8]) -> Result<Vec<Located>, ReadError> {
 /// At the first fault, and if the file has no document or more than one.
 pub fn read_document<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ReadError> {
     let source = &*decode(bytes)?;
+    only_document(source).map_err(|error| error.explained(source))
+}
+
+fn only_document<T: DeserializeOwned>(source: &str) -> Result<T, ReadError> {
     let mut documents = documents(source);
     let node = documents.next().ok_or_else(|| ReadError::new(1, 1, "the file is empty"))??;
     if let Some(second) = documents.next() {
