@@ -71,13 +71,19 @@ fn orders(f: &mut Formatter<'_>, title: &str, all: &[Work]) -> Result {
             && it.unresolved_dissent.is_empty()
             && it.verifications.is_empty()
     };
+    let widest = |of: fn(&Work) -> &str| all.iter().map(|it| of(it).len()).max().unwrap_or(0);
+    let widths = [
+        widest(|it| it.work_order_id.as_str()),
+        widest(|it| it.status.as_str()),
+        widest(|it| it.assigned_to.as_str()),
+    ];
     let mut quiet = 0;
     section(f, title, all, |f, work| {
         let is_quiet = work.notes.is_empty()
             && work.results.iter().all(silent)
             && (work.attempts == 0 || !work.results.is_empty());
         quiet += usize::from(is_quiet);
-        if is_quiet && quiet > QUIET_ORDERS { Ok(()) } else { order(f, work) }
+        if is_quiet && quiet > QUIET_ORDERS { Ok(()) } else { order(f, work, widths) }
     })?;
     match quiet.checked_sub(QUIET_ORDERS) {
         Some(more @ 1..) => writeln!(f, "  and {more} more, with no claim, doubt or note"),
@@ -85,10 +91,10 @@ fn orders(f: &mut Formatter<'_>, title: &str, all: &[Work]) -> Result {
     }
 }
 
-fn order(f: &mut Formatter<'_>, work: &Work) -> Result {
+fn order(f: &mut Formatter<'_>, work: &Work, [id, status, who]: [usize; 3]) -> Result {
     writeln!(
         f,
-        "  {}  {}  {}  {}",
+        "  {:id$}  {:status$}  {:who$}  {}",
         work.work_order_id,
         work.status,
         work.assigned_to,
