@@ -1,12 +1,16 @@
 //! A host with the participants and runners that the cards on record describe.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
 use steward_core::artifacts::{Artifact, Health, ParticipantCard, ParticipantId, ResourceCard};
-use steward_core::{Attempt, Host, Participant, Placed, Report, Setup, Store, async_trait};
+use steward_core::{
+    ActError, Attempt, Host, Participant, Permit, Placed, Report, Request, Resolution, Runner,
+    Setup, Store, async_trait,
+};
 use steward_local::{CommandParticipant, Local};
+use steward_mcp::McpResource;
 use tokio::sync::Mutex;
 
 use crate::context::{builder, credential};
@@ -35,6 +39,7 @@ struct Current {
     /// By the folder that commands start in. That of the directories is under `None`.
     locals: HashMap<Option<Arc<str>>, Local>,
     participants: HashMap<ParticipantId, Arc<CommandParticipant>>,
+    servers: BTreeMap<String, McpResource>,
 }
 
 impl Attached {
@@ -53,6 +58,11 @@ impl Attached {
     /// Attaches whatever is new or changed on record. This also happens before every attempt.
     pub async fn refresh(&self) -> Result<(), Failure> {
         self.cards.refresh().await
+    }
+
+    /// The MCP servers that are attached.
+    pub async fn servers(&self) -> Vec<McpResource> {
+        self.cards.current.lock().await.servers.values().cloned().collect()
     }
 
     /// Stops the attempts here, and gives their orders back.
@@ -88,7 +98,9 @@ impl Cards {
     fn attach(self: &Arc<Self>, host: &Host, current: &mut Current, setup: Setup) {
         // A command with no folder on record was registered by a program, which runs it itself.
         let commands = || setup.participants.iter().filter(|it| it.folder.is_some());
-        for folder in commands().map(|it| it.folder.clone()).chain([None]) {
+        let servers = || setup.resources.iter().filter(|it| it.card.kind == McpResource::KIND);
+        let folders = commands().map(|it| &it.folder).chain(servers().map(|it| &it.folder));
+        for folder in folders.cloned().chain([None]) {
             let base = folder.clone().unwrap_or_else(|| "/".into());
             current.locals.entry(folder).or_insert_with(|| local(&base, self.store.as_deref()));
         }
@@ -96,13 +108,38 @@ impl Cards {
             guard(local, &setup);
         }
 
+        let operated = |card: &ResourceCard| [DIRECTORY, McpResource::KIND].contains(&&*card.kind);
+        for Placed { card, .. } in setup.resources.iter().filter(|it| !operated(&it.card)) {
+            let mut earlier = current.setup.resources.iter().map(|it| &it.card);
+            if earlier.any(|it| it.resource_id == card.resource_id && operated(it)) {
+                refuse(host, card, format_args!("nothing here operates {}", card.resource_id));
+            }
+        }
         let checks = current.locals[&None].clone();
         host.attach_checker(move |card| checks.checker(card));
         let changed = setup.resources.iter().filter(|it| !current.setup.resources.contains(it));
         for Placed { card, .. } in changed.filter(|it| it.card.kind == DIRECTORY) {
             match current.locals[&None].directory(card) {
                 Ok(directory) => host.attach_runner(card.resource_id.clone(), directory),
-                Err(error) => output::warn(error),
+                Err(error) => refuse(host, card, error),
+            }
+        }
+        let cards = setup.participants.iter().map(|it| &it.card);
+        for card in cards.filter(|it| !it.seats.is_empty() && it.command.is_empty()) {
+            host.attach_participant(
+                card.participant_id.clone(),
+                steward_core::conversation::Council,
+            );
+        }
+        current.servers.retain(|id, _| servers().any(|it| it.card.resource_id == **id));
+        let changed = servers().filter(|it| !current.setup.resources.contains(it));
+        for Placed { card, folder, .. } in changed.filter(|it| it.folder.is_some()) {
+            match McpResource::new(&current.locals[folder], card) {
+                Ok(server) => {
+                    current.servers.insert(card.resource_id.to_string(), server.clone());
+                    host.attach_runner(card.resource_id.clone(), server);
+                }
+                Err(error) => refuse(host, card, error),
             }
         }
         current.participants.clear();
@@ -113,6 +150,26 @@ impl Cards {
             host.attach_participant(id.clone(), OnRecord { id, cards: self.clone() });
         }
         current.setup = setup;
+    }
+}
+
+/// Takes the place of any runner that an earlier card gave, which would act in the wrong place.
+fn refuse(host: &Host, card: &ResourceCard, cause: impl std::fmt::Display) {
+    output::warn(&cause);
+    host.attach_runner(card.resource_id.clone(), Unusable(cause.to_string()));
+}
+
+/// Denies every request, for this reason.
+struct Unusable(String);
+
+#[async_trait]
+impl Runner for Unusable {
+    async fn resolve(&self, _: &Request) -> Result<Resolution, String> {
+        Err(self.0.clone())
+    }
+
+    async fn run(&self, _: &Permit) -> Result<serde_json::Value, ActError> {
+        Err(ActError::Failed(self.0.clone()))
     }
 }
 
@@ -132,6 +189,9 @@ fn guard(local: &Local, setup: &Setup) {
         let mut card = (**card).clone();
         card.command = anchored(&card.command, folder.as_deref());
         local.enrol(&card);
+        if let Some((file, folder)) = McpResource::mapping_file(&card).zip(folder.as_deref()) {
+            drop(local.clone().protect_from_writing(Local::new(folder).path_of(file)));
+        }
     }
 }
 
@@ -155,6 +215,10 @@ pub fn try_out(artifact: &Artifact, folder: &str, location: &Location) -> Result
             .directory(card)
             .map(drop)
             .map_err(Failure::bad_input),
+        Artifact::Resource(card) if card.kind == McpResource::KIND => {
+            let server = McpResource::new(&local(folder, location.directory()), card);
+            server.map(drop).map_err(Failure::bad_input)
+        }
         _ => Ok(()),
     }
 }

@@ -58,6 +58,7 @@ impl Context {
                 "{location} holds no relationship; `steward run FILE` starts one"
             )));
         };
+        tracing::debug!(%location, relationship = %id, "opening");
         let store = location.open(&id).await?;
         if store.read(0, 1).await?.is_empty() {
             return Err(Failure::failed(format_args!("{location} holds no relationship {id}")));

@@ -7,6 +7,7 @@ use steward_core::artifacts::{ArtifactError, mask_secrets};
 use steward_core::{Code, Error, Plain, StoreError};
 
 use crate::output::{self, BAD, Painted};
+use crate::stores::is_connection;
 
 pub const HELP: &str = "Exit status: 0 done or allowed; 1 denied, refused, failed or damaged; \
                         2 bad usage or a bad file; 3 waiting for the Principal.";
@@ -36,17 +37,19 @@ impl From<Exit> for ExitCode {
 pub struct Failure {
     exit: Exit,
     message: String,
+    /// Whether the store is away, and may come back.
+    pub outage: bool,
 }
 
 impl Failure {
     /// Denied, refused, failed or damaged.
     pub fn failed(message: impl Display) -> Self {
-        Self { exit: Exit::Failed, message: message.to_string() }
+        Self { exit: Exit::Failed, message: message.to_string(), outage: false }
     }
 
     /// Bad usage or a bad file.
     pub fn bad_input(message: impl Display) -> Self {
-        Self { exit: Exit::BadInput, message: message.to_string() }
+        Self { exit: Exit::BadInput, message: message.to_string(), outage: false }
     }
 
     /// Puts a file, or a place in one, before the cause.
@@ -63,7 +66,7 @@ impl Failure {
 
 impl Display for Failure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        Plain(mask_secrets(&self.message)).fmt(f)
+        Plain(masked(&self.message)).fmt(f)
     }
 }
 
@@ -71,6 +74,7 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match error.code() {
             Code::Invalid | Code::Secret | Code::TooLarge => Self::bad_input(error),
+            Code::Unavailable => Self { outage: true, ..Self::failed(error) },
             _ => Self::failed(error),
         }
     }
@@ -78,7 +82,7 @@ impl From<Error> for Failure {
 
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
-        Self::failed(error)
+        Error::from(error).into()
     }
 }
 
@@ -94,6 +98,13 @@ pub fn usage(error: clap::Error) -> Outcome {
         output::print(error.render().ansi().to_string().trim_end())?;
         return Ok(Exit::Done);
     }
-    mask_secrets(&error.to_string()).lines().for_each(|line| output::remark(Plain(line)));
+    masked(&error.to_string()).lines().for_each(|line| output::remark(Plain(line)));
     Ok(Exit::BadInput)
+}
+
+/// `message` without secrets, or a database's address that was given in the place of something else.
+fn masked(message: &str) -> String {
+    let arguments = std::env::args_os().filter_map(|it| it.into_string().ok());
+    let hide = |text: String, address: String| text.replace(&address, "[a database's address]");
+    mask_secrets(&arguments.filter(|it| is_connection(it)).fold(message.into(), hide)).into_owned()
 }

@@ -24,10 +24,12 @@ impl Location {
         let Some(named) = named else { return default_directory().map(Self::Directory) };
         match named.to_str().and_then(|text| Some((text, text.split_once("://")?.0))) {
             Some((url, "postgres" | "postgresql")) => Ok(Self::Postgres(url.to_owned())),
-            Some(_) => Err(Failure::bad_input("a store is a directory or a postgres:// URL")),
+            other if other.is_some() || is_connection(&named.to_string_lossy()) => {
+                Err(Failure::bad_input("a store is a directory or a postgres:// URL"))
+            }
             // An unset variable in a script must not send its work to the default store.
-            None if named.is_empty() => Err(Failure::bad_input("the name of the store is empty")),
-            None => Ok(Self::Directory(named.into())),
+            _ if named.is_empty() => Err(Failure::bad_input("the name of the store is empty")),
+            _ => Ok(Self::Directory(named.into())),
         }
     }
 
@@ -59,6 +61,11 @@ impl fmt::Display for Location {
             Self::Postgres(_) => f.write_str("the PostgreSQL store"),
         }
     }
+}
+
+/// Whether `text` is meant as a database's address, well formed or not.
+pub fn is_connection(text: &str) -> bool {
+    ["postgres:", "postgresql:", "password="].iter().any(|sign| text.contains(sign))
 }
 
 fn default_directory() -> Result<PathBuf, Failure> {

@@ -26,11 +26,29 @@ pub struct Args {
 }
 
 #[derive(Deserialize)]
-struct Entry<'a> {
-    at: &'a str,
+pub struct Entry<'a> {
+    pub at: &'a str,
     by: Actor,
-    event: &'a str,
-    data: &'a RawValue,
+    pub event: &'a str,
+    pub data: &'a RawValue,
+}
+
+impl<'a> Entry<'a> {
+    pub fn read(record: &'a Record) -> Result<Self, Failure> {
+        serde_json::from_str(record.as_str()).map_err(|error| damage(record, error))
+    }
+
+    pub fn who(&self) -> String {
+        match &self.by {
+            Actor::Principal => "principal".to_owned(),
+            Actor::Steward(_) => "steward".to_owned(),
+            Actor::Attempt(order, number) => format!("{order}#{number}"),
+            Actor::Member(who) => who.to_string(),
+            Actor::Turn(who, number) => format!("{who}#{number}"),
+            Actor::Worker(_) => "host".to_owned(),
+            Actor::Kernel => "engine".to_owned(),
+        }
+    }
 }
 
 impl Args {
@@ -66,17 +84,8 @@ impl Args {
 }
 
 fn for_people(record: &Record) -> Result<String, Failure> {
-    let Entry { at, by, event, data } =
-        serde_json::from_str(record.as_str()).map_err(|error| damage(record, error))?;
-    let by = match by {
-        Actor::Principal => "principal".to_owned(),
-        Actor::Steward(_) => "steward".to_owned(),
-        Actor::Attempt(order, number) => format!("{order}#{number}"),
-        Actor::Member(who) => who.to_string(),
-        Actor::Turn(who, number) => format!("{who}#{number}"),
-        Actor::Worker(_) => "host".to_owned(),
-        Actor::Kernel => "engine".to_owned(),
-    };
+    let entry @ Entry { at, event, data, .. } = Entry::read(record)?;
+    let by = entry.who();
     let (at, event) = (Plain(at).to_string(), Plain(event).to_string());
     let (revision, at, event) = (record.revision(), Painted(FAINT, at), Painted(STRONG, event));
     Ok(format!("{revision:>5}  {at:24}  {by:12}  {event:22}  {}", Plain(data)))

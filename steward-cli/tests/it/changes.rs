@@ -211,3 +211,36 @@ fn what_is_revoked_stays_revoked_when_the_file_changes() {
         assert_eq!(site.count("attempt_started"), 1, "{id}");
     }
 }
+
+#[test]
+fn a_raised_budget_waits_and_is_drawn_from_what_is_left() {
+    let site = Site::new(&granted("a", "write, delete", &["delete repo/draft", "write repo/a x"]));
+    site.append("budget: {calls: 1}\n");
+    site.edit("  always_confirm", "  budget: {calls: 3}\n  always_confirm");
+    site.append(&(order("b", &["delete repo/other"]) + "budget: {calls: 1}\n"));
+    site.expect(3, "run run.yaml");
+    site.approve();
+    site.edit("{calls: 1}", "{calls: 3}");
+    assert_has(&site.error(2, "run run.yaml"), &["takes 2 of calls", "1 left"]);
+    site.edit("[repo]\nbudget: {calls: 3}", "[repo]\nbudget: {calls: 2}");
+    assert_has(&site.expect(3, "run run.yaml").err, &["budget calls: from 1 to 2"]);
+    for _ in site.pending() {
+        site.approve();
+    }
+    site.expect(1, "run run.yaml");
+    assert!(site.has("project/a"));
+    site.expect(0, "verify");
+}
+
+#[test]
+fn a_run_that_waits_gives_way_to_a_newer_version_of_its_file() {
+    let site = Site::new("");
+    site.expect(0, "run run.yaml");
+    site.edit("list, write]", "list, write, publish]");
+    let running = site.start("run run.yaml --wait");
+    site.await_event("approval_asked", 1);
+    site.edit("publish]", "purchase]");
+    site.expect(3, "run run.yaml");
+    assert_has(&running.expect(1).err, &["edited"]);
+    assert_eq!(site.pending()[0]["subject"]["changes"][0]["witness"]["action"], "purchase");
+}

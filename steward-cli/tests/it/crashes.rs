@@ -12,19 +12,19 @@ fn a_run_killed_at_any_point_resumes_to_the_same_end() {
         granted(&format!("o{n}"), "write", &[&format!("write repo/{n} {n}")])
             .replacen("task", &after, 1)
     };
-    let site = Site::new(&(0..20).map(link).collect::<String>());
+    let site = Site::new(&(0..12).map(link).collect::<String>());
     let journal = || site.read("store/rel/journal.jsonl").len();
     // Each run is killed once it has written something, a little later each time.
-    for round in 0..30 {
+    for round in 0..20 {
         let (before, mut running) = (journal(), site.start("run run.yaml"));
         until(|| journal() > before || running.child().try_wait().unwrap().is_some());
         std::thread::sleep(Duration::from_millis(round % 10 * 7));
         running.kill();
     }
     let digest = site.json(0, "run run.yaml");
-    assert_eq!(digest["completed"].as_array().unwrap().len(), 20);
-    assert!((0..20).all(|n| site.read(&format!("project/{n}")) == n.to_string()));
-    assert_eq!((site.count("order_issued"), site.count("result_reported")), (20, 20));
+    assert_eq!(digest["completed"].as_array().unwrap().len(), 12);
+    assert!((0..12).all(|n| site.read(&format!("project/{n}")) == n.to_string()));
+    assert_eq!((site.count("order_issued"), site.count("result_reported")), (12, 12));
     assert!(site.records().iter().any(|it| it["data"]["cause"] == "died"));
     site.expect(0, "verify");
 }

@@ -130,3 +130,17 @@ fn a_closed_pipe_is_quiet_and_keeps_the_exit_status() {
         assert_eq!(Running::of(site.command(line).stdout(writer)).expect(exit).err, "");
     }
 }
+
+#[test]
+fn a_pasted_file_reads_the_same_or_gets_its_cause() {
+    let site = grants();
+    let (text, form) = (site.read("lead"), site.json(0, "validate lead"));
+    site.write("lead", &text.replace("00:00:00Z", "01:00:00+0100").replace('\n', "\r\n"));
+    assert_eq!(site.json(0, "validate lead"), form);
+    for (pasted, cause) in
+        [(format!("```yaml\n{text}```\n"), "code fence"), (text.replace(": ", ":\u{a0}"), "U+00A0")]
+    {
+        site.write("lead", &pasted);
+        assert_has(&site.error(2, "validate lead"), &["line 1", cause]);
+    }
+}

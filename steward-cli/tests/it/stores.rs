@@ -146,3 +146,19 @@ fn every_command_works_on_postgres() {
     server.crash();
     assert!(!site.error(1, "status").contains(crate::server::PASSWORD));
 }
+
+#[test]
+#[ignore = "needs the PostgreSQL programs that .ci/postgres installs"]
+fn wait_outlasts_a_crash_of_the_database() {
+    let server = crate::server::Server::start();
+    let mut site = Site::new(&order("a", &["delete repo/draft"]));
+    site.store = server.url();
+    let running = site.start("run run.yaml --wait");
+    site.await_event("attempt_parked", 1);
+    server.crash();
+    site.error(1, "pending");
+    server.resume();
+    site.approve();
+    running.expect(0);
+    assert!(!site.has("project/draft"));
+}

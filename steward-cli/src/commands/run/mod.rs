@@ -4,7 +4,7 @@ mod standing;
 mod terminal;
 mod work;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use steward_core::artifacts::{GoalStatus, Located, RelationshipStatus};
@@ -44,15 +44,7 @@ struct Loaded {
 impl Args {
     pub async fn run(self, context: &Context) -> Outcome {
         let loaded = self.load(context)?;
-        let store = match loaded.file.relationship() {
-            Some(relationship) => context.store_of(&relationship.relationship_id).await?,
-            None if context.chosen().await?.is_some() => context.store().await?,
-            None => {
-                let cause =
-                    format!("it states no relationship, and {} has none", context.location()?);
-                return Err(Failure::bad_input(cause).at(self.file.display()));
-            }
-        };
+        let store = self.store(&loaded, context).await?;
         let attached = Attached::open(store.clone(), &context.location()?).await?;
         let outcome = tokio::select! {
             outcome = self.carry_out(context, &loaded, &attached, &store) => outcome,
@@ -60,6 +52,32 @@ impl Args {
         };
         let released = attached.shutdown().await;
         outcome.and_then(|exit| released.map(|()| exit))
+    }
+
+    /// Admits a run file for another command. `None` if its changes wait for approval.
+    pub(super) async fn admitted(
+        file: &Path,
+        context: &Context,
+    ) -> Result<Option<Attached>, Failure> {
+        let args = Self { file: file.into(), wait: false, ask_again: false };
+        let loaded = args.load(context)?;
+        let store = args.store(&loaded, context).await?;
+        let attached = Attached::open(store, &context.location()?).await?;
+        let admitted =
+            args.admit(&loaded, &attached.host().principal(), &mut Terminal::new()).await?;
+        Ok(admitted.then_some(attached))
+    }
+
+    async fn store(&self, loaded: &Loaded, context: &Context) -> Result<Arc<dyn Store>, Failure> {
+        Ok(match loaded.file.relationship() {
+            Some(relationship) => context.store_of(&relationship.relationship_id).await?,
+            None if context.chosen().await?.is_some() => context.store().await?,
+            None => {
+                let cause =
+                    format!("it states no relationship, and {} has none", context.location()?);
+                return Err(Failure::bad_input(cause).at(self.file.display()));
+            }
+        })
     }
 
     fn load(&self, context: &Context) -> Result<Loaded, Failure> {
@@ -102,6 +120,10 @@ impl Args {
             Standing::Done => Exit::Done,
             Standing::Failed => Exit::Failed,
             Standing::Stalled(cause) => {
+                if let Some(help) = super::inbox::awaited(&principal, &digest).await? {
+                    output::remark(Painted(FAINT, help));
+                    return Ok(Exit::Waiting);
+                }
                 let help = "nothing here runs that participant; --wait stays for it";
                 return Err(Failure::failed(format_args!("{cause}; {help}")));
             }
@@ -125,6 +147,8 @@ impl Args {
         terminal: &mut Terminal,
     ) -> Result<bool, Failure> {
         let (mut file, mut shown) = (loaded.file.clone(), Vec::new());
+        let on_disk = || self.file.is_file().then(|| files::read(&self.file).ok());
+        let text = on_disk();
         if self.ask_again {
             file = Arc::new(RunFile::clone(&file).ask_again());
         }
@@ -141,6 +165,8 @@ impl Args {
                 error @ Error::Store(_) => error.into(),
             })?;
             drop(spinner);
+            let waits_for = admission.waits_for.as_ref().map(tracing::field::display);
+            tracing::info!(amendments = admission.amendments.len(), waits_for, "read the run file");
             if admission.amendments != shown {
                 shown = admission.amendments;
                 // A question shows those that need approval itself.
@@ -160,6 +186,11 @@ impl Args {
                 Some(_) => return Ok(false),
                 None => {}
             }
+            // Asking again for a text that is gone would withdraw the request for the new one.
+            if on_disk() != text {
+                let cause = "it was edited while this waited; run it again";
+                return Err(Failure::failed(cause).at(self.file.display()));
+            }
             file = loaded.file.clone();
         }
     }
@@ -170,7 +201,7 @@ async fn is_revoked(principal: &Principal) -> Result<bool, Error> {
 }
 
 /// Completes on Ctrl-C, or when the process is told to end.
-async fn stop_signal() -> Outcome {
+pub(super) async fn stop_signal() -> Outcome {
     let listen = |kind| signal(kind).map_err(Failure::failed);
     let (mut interrupt, mut end) =
         (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);

@@ -27,7 +27,7 @@ impl Shift<'_> {
     pub async fn work(mut self) -> Result<(Digest, Standing), Failure> {
         let attached = self.attached;
         tokio::select! {
-            ended = self.rounds() => ended,
+            ended = self.outlast_outages() => ended,
             never = async {
                 loop {
                     tokio::time::sleep(PULSE).await;
@@ -35,6 +35,21 @@ impl Shift<'_> {
                     attached.refresh().await.ok();
                 }
             } => never,
+        }
+    }
+
+    async fn outlast_outages(&mut self) -> Result<(Digest, Standing), Failure> {
+        let mut told = String::new();
+        loop {
+            match self.rounds().await {
+                Err(failure) if failure.outage && self.wait => {
+                    if std::mem::replace(&mut told, failure.to_string()) != told {
+                        output::warn(format_args!("{failure}; waiting for it"));
+                    }
+                    tokio::time::sleep(PULSE).await;
+                }
+                ended => return ended,
+            }
         }
     }
 
