@@ -118,7 +118,9 @@ def main() -> None:
     print(f"{'ms a call':<24}{'direct':>9}{'gated':>9}{'ratio':>9}{'one sync':>10}")
     for row in rows:
         alone, through = row["direct"], row["gated"]
-        print(f"{row['call']:<24}{alone:9.3f}{through:9.3f}{through / alone:9.2f}{row['sync']:10.3f}")
+        print(
+            f"{row['call']:<24}{alone:9.3f}{through:9.3f}{through / alone:9.2f}{row['sync']:10.3f}"
+        )
 
 
 if __name__ == "__main__":

@@ -34,5 +34,7 @@ for line in sys.stdin:
         reply = call(params["name"], params["arguments"])
     else:
         reply = None
-    answer = {"result": reply} if reply else {"error": {"code": -32601, "message": "no such method"}}
+    answer = (
+        {"result": reply} if reply else {"error": {"code": -32601, "message": "no such method"}}
+    )
     print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **answer}), flush=True)

@@ -131,7 +131,13 @@ async fn registry(steward: Steward) -> Result<Value, Failure> {
 struct Waiter {
     steward: Steward,
     /// What a wait has already returned early for. A second time would only spin the model.
-    told: Arc<Mutex<HashSet<Id>>>,
+    told: Arc<Mutex<Told>>,
+}
+
+#[derive(Default)]
+struct Told {
+    decisions: HashSet<Id>,
+    results: HashSet<Id>,
 }
 
 impl Waiter {
@@ -170,13 +176,16 @@ impl Waiter {
             Delay::new(LOOK_EVERY).await;
             let digest = self.steward.digest().await?;
             let mut told = self.told.lock().unwrap_or_else(PoisonError::into_inner);
-            let decisions: Vec<_> =
-                digest.decisions_needed.iter().filter(|it| told.insert(it.id.clone())).collect();
+            let decisions: Vec<_> = digest
+                .decisions_needed
+                .iter()
+                .filter(|it| told.decisions.insert(it.id.clone()))
+                .collect();
             let mut unverified = digest.work().collect::<Vec<_>>();
             unverified.retain(|work| {
                 work.results.last().is_some_and(|it| {
                     it.acceptance == Acceptance::AwaitingVerification
-                        && told.insert(it.result_id.clone().into())
+                        && told.results.insert(it.result_id.clone().into())
                 })
             });
             if !decisions.is_empty() || !unverified.is_empty() {

@@ -1,0 +1,171 @@
+//! `steward mcp`.
+
+mod stdio;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use steward_core::artifacts::{Artifact, ParticipantId, WorkOrderId};
+use steward_core::{Attempt, Host, Plain};
+use steward_mcp::{Gateway, Tools};
+use tokio::time::timeout;
+
+use super::run;
+use crate::attach::{Attached, DIRECTORY};
+use crate::context::Context;
+use crate::exit::{Exit, Failure, Outcome};
+use crate::output;
+
+/// How often cards that another process changed are taken up.
+const PULSE: Duration = Duration::from_secs(1);
+/// How long an order may take to start. Meanwhile the client waits for its first answer.
+const STARTING: Duration = Duration::from_secs(10);
+
+/// Serve MCP on standard input and output, to a client that is the Steward or a participant
+#[derive(clap::Args)]
+pub struct Args {
+    /// A run file to admit first; without one, it works from the record
+    file: Option<PathBuf>,
+    /// The client is this participant, and takes up its next order
+    #[arg(long = "as", value_name = "PARTICIPANT")]
+    participant: Option<ParticipantId>,
+    /// The client takes up this order
+    #[arg(long, value_name = "ID", conflicts_with = "participant")]
+    order: Option<WorkOrderId>,
+    /// The client also answers the participant's inbox, even with no order
+    #[arg(long, requires = "participant")]
+    inbox: bool,
+    /// Take an answer at the client's own prompt for your decision on an approval
+    #[arg(long)]
+    trust_prompts: bool,
+    /// How long a call waits for you before the client is told to call again [default: 45]
+    #[arg(long, value_name = "SECONDS")]
+    patience: Option<u32>,
+}
+
+impl Args {
+    pub async fn run(self, context: &Context) -> Outcome {
+        let attached = match &self.file {
+            None => Attached::open(context.store().await?, &context.location()?).await?,
+            Some(file) => match run::Args::admitted(file, context).await? {
+                Some(attached) => attached,
+                None => {
+                    output::remark("the file's changes wait for you; `steward pending` shows them");
+                    return Ok(Exit::Waiting);
+                }
+            },
+        };
+        let outcome = tokio::select! {
+            outcome = self.serve(&attached) => outcome,
+            stopped = run::stop_signal() => stopped,
+        };
+        // An attempt that was dropped has given its order back already. This takes that in.
+        attached.refresh().await.ok();
+        let released = attached.shutdown().await;
+        outcome.and_then(|exit| released.map(|()| exit))
+    }
+
+    async fn serve(&self, attached: &Attached) -> Outcome {
+        let host = attached.host();
+        attached.refresh().await?;
+        let order = self.order(host).await?;
+        let session = async {
+            let mut gateway = match (&order, &self.participant) {
+                (Some(order), _) => match timeout(STARTING, host.begin(order)).await {
+                    Ok(attempt) => self.participant(attached, &attempt?).await?,
+                    Err(_) => return cannot_start(host, order).await,
+                },
+                (None, Some(member)) => Gateway::member(Tools::inbox(&host.inbox(member)?)),
+                (None, None) => {
+                    let steward = host.steward();
+                    Gateway::steward(Tools::steward(&steward).and(Tools::projects(&steward)))
+                }
+            };
+            if let Some(seconds) = self.patience {
+                gateway = gateway.patience(Duration::from_secs(seconds.into()));
+            }
+            if self.trust_prompts {
+                gateway = gateway.trust_prompts(host.principal());
+            }
+            gateway.serve(stdio::input(), stdio::output()).await.map_err(Failure::failed)?;
+            Ok(Exit::Done)
+        };
+        let follow_cards = async {
+            loop {
+                tokio::time::sleep(PULSE).await;
+                // Whatever is wrong with the store, the client's next call reports it.
+                attached.refresh().await.ok();
+            }
+        };
+        tokio::select! {
+            outcome = host.run_until(session) => outcome?,
+            never = follow_cards => never,
+        }
+    }
+
+    /// The order that the client is to work on, if it is to work on one.
+    async fn order(&self, host: &Host) -> Result<Option<WorkOrderId>, Failure> {
+        let reader = host.reader();
+        if let Some(participant) = &self.participant {
+            reader.show(participant).await?;
+        } else if self.order.is_none() {
+            return Ok(None);
+        }
+        let digest = reader.digest().await?;
+        let mut open = digest.in_progress.iter().chain(&digest.blocked);
+        let Some(work) = open.find(|work| {
+            self.order.as_ref() == Some(&work.work_order_id)
+                || self.participant.as_ref() == Some(&work.assigned_to)
+        }) else {
+            return match (&self.order, &self.participant) {
+                (Some(order), _) => Err(Failure::failed(format_args!("{order} is no open order"))),
+                (_, Some(participant)) if !self.inbox => {
+                    Err(Failure::failed(format_args!("{participant} has no open order")))
+                }
+                _ => Ok(None),
+            };
+        };
+        let (order, assignee) = (&work.work_order_id, &work.assigned_to);
+        if let Ok(Artifact::Participant(card)) = reader.show(assignee).await
+            && !card.command.is_empty()
+        {
+            return Err(Failure::failed(format_args!(
+                "{order} is assigned to {assignee}, which has a command of its own"
+            )));
+        }
+        Ok(Some(order.clone()))
+    }
+
+    async fn participant(
+        &self,
+        attached: &Attached,
+        attempt: &Attempt,
+    ) -> Result<Gateway, Failure> {
+        let (reader, mut verbs) = (attached.host().reader(), Tools::participant(attempt));
+        if let Some(grant) = &attempt.order().authority_grant_id
+            && let Artifact::Grant(grant) = reader.show(grant).await?
+            && grant.delegation_depth > 0
+        {
+            verbs = verbs.and(Tools::delegation(attempt)).and(Tools::adoption(attempt));
+        }
+        if reader.resources().await?.iter().any(|card| card.kind == DIRECTORY) {
+            verbs = verbs.and(Tools::acting(attempt));
+        }
+        if self.inbox {
+            verbs = verbs.and(Tools::inbox(&attempt.inbox()));
+        }
+        Ok(Gateway::participant(attempt, verbs, attached.servers().await))
+    }
+}
+
+async fn cannot_start(host: &Host, order: &WorkOrderId) -> Outcome {
+    let digest = host.reader().digest().await?;
+    let work = digest.work().find(|work| work.work_order_id == *order);
+    let reason = work.and_then(|work| work.reason.as_deref()).unwrap_or("another has it");
+    let failure = format!("{order} cannot start yet: {reason}");
+    if digest.decisions_needed.iter().all(|it| it.work_order_id.as_ref() != Some(order)) {
+        return Err(Failure::failed(failure));
+    }
+    output::remark(format_args!("{}; decide, then connect again", Plain(failure)));
+    Ok(Exit::Waiting)
+}
