@@ -13,7 +13,9 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Wakes everybody who was listening when something happened.
 #[derive(Default)]
-pub(crate) struct Signal(Mutex<Option<(oneshot::Sender<()>, Shared<oneshot::Receiver<()>>)>>);
+pub(crate) struct Signal(Mutex<Option<Channel>>);
+
+type Channel = (oneshot::Sender<()>, Shared<oneshot::Receiver<()>>);
 
 impl Signal {
     /// Completes at the next [`notify`](Signal::notify) after this call, polled or not.

@@ -11,8 +11,10 @@ use crate::engine::ids::Fingerprint;
 use crate::sync::lock;
 
 /// For each request: how many numbers were given out, and those that were given back.
+type Lent = HashMap<Fingerprint, (u32, BTreeSet<u32>)>;
+
 #[derive(Clone, Default)]
-pub(super) struct Ordinals(Arc<Mutex<HashMap<Fingerprint, (u32, BTreeSet<u32>)>>>);
+pub(super) struct Ordinals(Arc<Mutex<Lent>>);
 
 /// A number that one call holds. Unless it is kept, the next call gets it.
 pub(super) struct Ordinal {
