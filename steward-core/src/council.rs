@@ -8,7 +8,7 @@ use crate::artifacts::{
 };
 use crate::engine::State;
 use crate::engine::council::{choice, quorum};
-use crate::{Attempt, Failure, Participant, Plan, Report};
+use crate::{Attempt, Code, Failure, Participant, Report};
 
 /// What each seat is held to.
 const CRITERION: &str = "the first claim is the chosen path alone, and later claims give reasons";
@@ -38,18 +38,21 @@ impl Participant for Council {
         let round = format!("{}.{}", question.work_order_id, assignment.feedback.len());
         let corrections = assignment.feedback.iter().map(|it| format!("\nCorrection: {it}"));
         let task: String = [question.task.clone()].into_iter().chain(corrections).collect();
-        let (mut plan, mut orders) = (Plan::new(), Vec::new());
+        let (mut orders, mut views, mut silent) = (Vec::new(), Vec::new(), Vec::new());
         for (number, seat) in card.seats.iter().enumerate() {
             let id = format!("{round}.seat-{}", number + 1);
             let mut order = WorkOrder::new(&id, &question.goal_contract_id, &task)?;
             order.context_refs.clone_from(&question.context_refs);
             order.dependencies.clone_from(&question.dependencies);
-            plan = plan.order(order.criterion(CRITERION).assign(seat)?);
-            orders.push((seat, id));
+            match attempt.delegate(order.criterion(CRITERION).assign(seat)?).await {
+                Ok(()) => orders.push((seat, id)),
+                // An empty seat counts against the quorum, and does not stop the others.
+                Err(gone) if matches!(gone.code(), Code::NotFound | Code::Revoked) => {
+                    silent.push(format!("{seat} gave no view: {gone}"));
+                }
+                Err(error) => return Err(error.into()),
+            }
         }
-        attempt.delegate(plan).await?;
-
-        let (mut views, mut silent) = (Vec::new(), Vec::new());
         for (seat, order) in orders {
             let ended = attempt.wait(order).await?;
             match ended.result.filter(|_| ended.status == OrderStatus::Completed) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::line::Line;
 use super::{Attempt, Host, Reader};
 use crate::Report;
-use crate::artifacts::{GoalId, Id, ParticipantId, ParticipantKind, WorkOrderId};
+use crate::artifacts::{Delivery, GoalId, Id, ParticipantId, ParticipantKind, WorkOrderId};
 use crate::conversation::{Decision, Exact, Handoff, Stage, Ticket};
 use crate::engine::{Actor, Adopt, AwaitConclusion, AwaitRequest, HandOff, ReadInbox, State, Step};
 use crate::error::{Error, Refusal, ensure};
@@ -36,6 +36,16 @@ impl Host {
             let order = state.open_order(&id)?;
             ensure!(order.assignee == person, Forbidden, "{id} is not assigned to {person}");
             ensure!(order.is_ready(), NotReady, "{id} does not wait for an answer just now");
+            let by = Actor::Member(person.clone());
+            for Ticket { request_id, stage, handoff, .. } in state.inbox(&by) {
+                let due = handoff.delivery == Delivery::Queue
+                    && handoff.goal_contract_id == *order.goal();
+                ensure!(
+                    !due || *stage != Stage::Delivered,
+                    NotReady,
+                    "read {request_id} in the inbox first"
+                );
+            }
             Ok(())
         };
         self.reader().journal().view(false, may_answer).await??;

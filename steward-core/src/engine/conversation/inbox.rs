@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::step::{Advance, Step, unknown};
 use super::ticket::{Handoff, Open, Stage, Ticket};
-use crate::artifacts::{Delivery, GoalId, Id, ParticipantId, WorkOrderId};
+use crate::artifacts::{Delivery, GoalId, Id, ParticipantId, ParticipantKind, WorkOrderId};
 use crate::engine::State;
 use crate::engine::actor::{Actor, Roles};
 use crate::engine::command::{Command, Tx};
@@ -31,10 +31,17 @@ impl State {
     /// and a steer only in the attempt that it is aimed at.
     pub(crate) fn has_reached(&self, by: &Actor, ticket: &Ticket) -> bool {
         let Handoff { to, delivery, aimed_at, .. } = &*ticket.handoff;
+        // A person is shown no assignment, and reads the queue before answering instead.
+        let is_person = || {
+            self.data
+                .participants
+                .get(to)
+                .is_some_and(|it| it.document.kind == ParticipantKind::Human)
+        };
         let due = match aimed_at {
             _ if ticket.stage != Stage::Delivered => true,
             Some(aim) => *by == Actor::Attempt(aim.work_order_id.clone(), aim.attempt),
-            None => *delivery == Delivery::Inbox,
+            None => *delivery == Delivery::Inbox || (matches!(by, Actor::Member(_)) && is_person()),
         };
         due && self.speaks_for(by, to, ticket)
     }

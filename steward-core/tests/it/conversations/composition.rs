@@ -62,6 +62,18 @@ fn a_failed_quorum_keeps_the_views_and_stays_unresolved() {
 }
 
 #[test]
+fn a_revoked_seat_does_not_keep_the_rest_from_their_quorum() {
+    block_on(async {
+        let world = convened([Some("road"), Some("rail"), Some("rail")]).await;
+        world.principal.revoke("x", "").await.unwrap();
+        world.host.attach_participant("council".parse().unwrap(), Council);
+        world.run().await;
+        let record = world.steward.wait("q").await.unwrap().decision.unwrap();
+        assert_eq!(record.confidence, Some("2/3".into()));
+    });
+}
+
+#[test]
 fn nobody_can_manufacture_a_councils_consensus() {
     block_on(async {
         let world = convened([Some("rail"), Some("road"), Some("road")]).await;

@@ -36,6 +36,20 @@ fn a_queued_request_comes_with_the_next_attempt_and_each_after_it_until_it_is_an
 }
 
 #[test]
+fn a_person_reads_what_is_queued_before_answering() {
+    block_on(async {
+        let (world, chat) = team().await;
+        let kind = steward_core::artifacts::ParticipantKind::Human;
+        let ann = ParticipantCard { kind, delivery: vec![Delivery::Queue], ..card("ann") };
+        world.principal.register(ann).await.unwrap();
+        send(&chat, to("ann").queued()).await;
+        assert_eq!(code(world.host.answer("ann", "a", Report::completed()).await), Code::NotReady);
+        assert_eq!(inbox(&world, "ann").read(None).await.unwrap().len(), 1);
+        world.host.answer("ann", "a", Report::completed()).await.unwrap();
+    });
+}
+
+#[test]
 fn a_steer_reaches_the_attempt_that_it_is_aimed_at_and_no_other_reader() {
     block_on(async {
         let (world, chat) = team().await;
