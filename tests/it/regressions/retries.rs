@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use futures::FutureExt;
 use futures::executor::block_on;
 use steward_core::engine::{Actor, Answer, Outcome, Ruling, Settle};
-use steward_core::{Attempt, Host, Plan};
+use steward_core::{Attempt, Host, Plan, Report};
 
 use super::{Rig, buy};
 use crate::desk::{self, Desk, attempt, order};
@@ -44,6 +44,19 @@ fn a_host_with_its_own_loop_gets_that_record_too() {
     desk.give(&Actor::Principal, Answer { id: permit.id, choice: "done".into() }).unwrap();
     assert!(matches!(desk.ask(&ann, buy()), Ok(Ruling::Replayed(..))));
     assert!(matches!(desk.ask(&ann, buy()), Ok(Ruling::Permitted(_))));
+}
+
+#[test]
+fn an_effect_that_a_revision_repeats_is_announced() {
+    block_on(async {
+        let (rig, host, attempt) = begun().await;
+        let first = attempt.act(buy()).await.unwrap().evidence;
+        attempt.report(Report::completed().evidence("hearsay")).await.unwrap();
+        host.begin("job").await.unwrap().act(buy()).await.unwrap();
+        assert_eq!(rig.sales(), 2);
+        let digest = host.reader().digest().await.unwrap().to_string();
+        assert!(digest.contains(&format!("repeats {first}")), "{digest}");
+    });
 }
 
 #[test]

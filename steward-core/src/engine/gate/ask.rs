@@ -132,6 +132,16 @@ impl State {
         format!("{:.32}", Fingerprint::of(&(self.data.meta.origin, effect)))
     }
 
+    /// The action by which an order did the same before its result was sent back. A revision may
+    /// mean to do it again, as with running tests, so it is not answered from the record.
+    fn done_in_earlier_revision(&self, order: &Order, hash: Fingerprint, nth: u32) -> Option<Id> {
+        (0..order.counts.revision).rev().find_map(|revision| {
+            let key = Fingerprint::of(&(order.id(), revision, hash));
+            let id: Id = Serial::Action.id(*self.data.effects.get(&(key, nth))?).ok()?;
+            self.successful_action(id.as_str()).map(|_| id.clone())
+        })
+    }
+
     /// Which time this attempt is making a request, and what an earlier one did that time. A try
     /// that failed or whose outcome is unknown does not count, so trying again is the same effect.
     fn next_effect(&self, key: Fingerprint, run: &Run) -> (u32, Option<u64>) {
@@ -213,6 +223,8 @@ impl Command for Ask {
                 _ => return self.seek_approval(tx, key, &judgement.reason),
             }
         }
+        let repeats = hash.filter(|_| resolution.repeat == Repeat::Unsafe);
+        let repeats = repeats.and_then(|hash| tx.done_in_earlier_revision(order, hash, nth));
         let authority = tx.authority(order.grant.as_ref())?.authority.clone();
         let authority = tx.bounded(authority, judgement.cards.first())?;
         tx.with_slot(|tx| {
@@ -223,6 +235,7 @@ impl Command for Ask {
                 approval,
                 charges: judgement.charges,
                 effect,
+                repeats,
                 own_tool: *own_tool,
             })?;
             self.drop_awaited(tx)?;

@@ -84,6 +84,9 @@ pub(crate) struct ActionPermitted {
     pub(crate) effect: Option<(Fingerprint, u32)>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) own_tool: bool,
+    /// The action that had the same effect in an earlier revision of the order.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) repeats: Option<Id>,
 }
 
 impl ActionPermitted {
@@ -150,6 +153,11 @@ impl Event for ActionPermitted {
             self.approval.as_ref().and_then(|id| Serial::Approval.revision(id.as_str()))
         {
             state.update_approval(approval, |approval| approval.stage = Stage::Used);
+        }
+        if let Some(earlier) = &self.repeats {
+            let (own, call) = (Serial::Action.text(stamp.seq), remark(&self.request.to_string()));
+            let text = format!("{own} ({call}) repeats {earlier}, which an earlier revision did");
+            state.note(id.as_str(), NoteKind::PathChange, stamp, &text);
         }
         let payer = id.clone().into();
         state.spend(&payer, CALLS, 1);
