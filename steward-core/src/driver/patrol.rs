@@ -27,15 +27,18 @@ struct Survey {
     lease: Duration,
     /// Each other worker with attempts: its last sign of life, and whether it should be at work.
     others: BTreeMap<WorkerId, (Timestamp, bool)>,
+    /// The same workers by their oldest order. Their names are random, and must decide nothing.
+    rota: Vec<WorkerId>,
     doubts: Vec<(Id, bool, InDoubt)>,
 }
 
 fn survey(state: &State, own: &WorkerId, by: &Actor) -> Survey {
     let data = &state.data;
-    let mut others = BTreeMap::new();
+    let (mut others, mut rota) = (BTreeMap::new(), Vec::new());
     for order in data.running.values().filter_map(|id| data.orders.get(id)) {
         let Some(run) = order.run().filter(|run| run.worker != *own) else { continue };
         let seen = data.workers.get(&run.worker).copied().unwrap_or_default();
+        rota.extend((!others.contains_key(&run.worker)).then(|| run.worker.clone()));
         others.entry(run.worker.clone()).or_insert((seen, false)).1 |=
             run.pace != Pace::Parked || state.is_moving(order);
     }
@@ -48,7 +51,7 @@ fn survey(state: &State, own: &WorkerId, by: &Actor) -> Survey {
         Some((Serial::Action.id(*seq).ok()?, action.outcome == Some(Outcome::Abandoned), doubt))
     });
     let lease = state.work_policy().map(|policy| policy.lease.as_duration()).unwrap_or_default();
-    Survey { duty: state.admit(by), lease, others, doubts: doubts.collect() }
+    Survey { duty: state.admit(by), lease, others, rota, doubts: doubts.collect() }
 }
 
 impl Shared {
@@ -73,7 +76,8 @@ impl Shared {
 
         let (mut more, now) = (false, inner.now());
         watch.silence.retain(|worker, (seen, _)| found.others.get(worker) == Some(&(*seen, true)));
-        for (worker, (seen, at_work)) in found.others {
+        for worker in found.rota {
+            let Some(&(seen, at_work)) = found.others.get(&worker) else { continue };
             more |= at_work;
             let dead = matches!(inner.store.try_lock(worker.as_str()).await?, Lock::Acquired(_));
             let since =
