@@ -147,7 +147,9 @@ impl Oracle {
             }
         }
         let (order, revision, request) = (id.to_owned(), self.orders[id].revision, request.clone());
-        let action = Action { order, revision, request, outcome: None, written_off: false };
+        let announced = entry.data["repeats"].is_string() || twin;
+        let action =
+            Action { order, revision, request, outcome: None, written_off: false, announced };
         self.actions.insert(entry.rev, action);
         Ok(())
     }

@@ -110,6 +110,8 @@ pub struct Action {
     pub outcome: Option<String>,
     /// Whether the Principal has said that it did not happen.
     pub written_off: bool,
+    /// Whether its permit names an action that it repeats, or was approved beside one in doubt.
+    pub announced: bool,
 }
 
 #[derive(Clone, Default)]

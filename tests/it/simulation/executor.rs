@@ -20,11 +20,13 @@ struct Task {
     future: LocalBoxFuture<'static, ()>,
 }
 
+/// A task that a host has handed to its spawner, with the number of its process.
+type Spawned = (usize, BoxFuture<'static, ()>);
+
 #[derive(Default)]
 pub struct Executor {
     tasks: Vec<Task>,
-    /// What hosts have handed to their spawners.
-    pub spawned: Arc<Mutex<Vec<(usize, BoxFuture<'static, ()>)>>>,
+    pub spawned: Arc<Mutex<Vec<Spawned>>>,
 }
 
 impl Executor {

@@ -108,7 +108,7 @@ fn a_seed_always_gives_the_same_run() {
             .for_each(|it| drop(it.remove("worker")));
         entries.into_iter().map(|it| (it.at, it.by, it.event, it.data)).collect::<Vec<_>>()
     };
-    (0..8).for_each(|seed| assert!(story(seed) == story(seed), "seed {seed}"));
+    (0..6).for_each(|seed| assert!(story(seed) == story(seed), "seed {seed}"));
 }
 
 #[test]

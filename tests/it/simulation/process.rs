@@ -37,6 +37,8 @@ pub struct Process {
     pub skew: Arc<AtomicI64>,
     /// It is frozen until then, as by a debugger or a laptop's lid.
     pub frozen_until: Cell<Timestamp>,
+    /// When it called `run`, which has to return once there is nothing to do.
+    pub running_since: Cell<Option<Timestamp>>,
     /// Whether its program has ended, because it was fenced off or lost the store.
     pub exited: Cell<bool>,
 }
@@ -49,6 +51,7 @@ impl Process {
             host: OnceCell::new(),
             skew: Arc::new(skew.into()),
             frozen_until: Cell::default(),
+            running_since: Cell::default(),
             exited: Cell::new(false),
         });
         let mut builder = Host::builder(Connection { world: world.clone(), process: id })
@@ -61,7 +64,7 @@ impl Process {
         executor.spawn(id, async move {
             let ended = async {
                 let host = Rc::new(builder.open().await?);
-                serve(own.host.get_or_init(|| host), &world).await
+                serve(own.host.get_or_init(|| host), &world, &own).await
             };
             let error = ended.await.unwrap_err();
             let expected = [Code::Unavailable, Code::Fenced, Code::Revoked, Code::NeedsTakeover];
@@ -76,7 +79,7 @@ impl Process {
     }
 }
 
-async fn serve(host: &Host, world: &World) -> Result<(), steward_core::Error> {
+async fn serve(host: &Host, world: &World, own: &Process) -> Result<(), steward_core::Error> {
     for id in PARTICIPANTS {
         host.attach_participant(id.parse()?, Agent(world.clone()));
     }
@@ -87,7 +90,10 @@ async fn serve(host: &Host, world: &World) -> Result<(), steward_core::Error> {
         return host.run_until(std::future::pending()).await?;
     }
     loop {
-        host.run().await?;
+        own.running_since.set(Some(world.clock.now()));
+        let ran = host.run().await;
+        own.running_since.set(None);
+        ran?;
         world.sleep(50 + world.roll(400)).await;
     }
 }

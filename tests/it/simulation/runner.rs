@@ -29,11 +29,12 @@ impl Facts {
         Ok(id)
     }
 
-    /// No script wants an effect twice in one revision, so it happens twice only where the
-    /// Principal was asked, and said that it had not happened.
+    /// No script wants an effect twice. It happens twice only where the Principal said that it had
+    /// not happened, or where a later revision's permit says so or was approved in doubt.
     fn happen(&mut self, id: u64) -> Ruling {
         let own = &self.oracle.actions[&id];
-        let same = |it: &Action| it.revision == own.revision && it.request == own.request;
+        let excused = |it: &Action| it.revision != own.revision && (own.announced || it.announced);
+        let same = |it: &Action| it.request == own.request && !excused(it);
         let twins = self.oracle.actions.iter().filter(|(_, it)| same(it) && it.is_unsafe());
         self.happened.insert(id);
         let counted = twins.filter(|(id, it)| self.happened.contains(id) && !it.written_off);

@@ -94,7 +94,8 @@ impl Sim {
 
         // Each run leaves some facets out and overdoes others, which reaches further than one mix.
         let weights: Vec<_> = facets.iter().map(|it| it.weight() * self.rng.u32(0..4)).collect();
-        for _ in 0..self.rng.u32(300..2500) {
+        let long = self.world.facts().log.len() > 500;
+        for _ in 0..self.rng.u32(if long { 2500..5000 } else { 300..2200 }) {
             for (facet, weight) in facets.iter_mut().zip(&weights) {
                 if *weight > 0 && one_in(&mut self.rng, 2000 / weight) {
                     facet.stir(self);

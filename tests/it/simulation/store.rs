@@ -1,6 +1,6 @@
 //! One process's connection to the shared log, with every failure that the contract allows.
 
-use steward_core::{Lock, Record, Store, StoreError, async_trait};
+use steward_core::{Clock, Lock, Record, Store, StoreError, async_trait};
 
 use super::world::{Sabotage, World};
 
@@ -12,7 +12,17 @@ pub struct Connection {
 impl Connection {
     async fn reach(&self, per_mille: u32) -> Result<(), StoreError> {
         self.world.linger().await;
-        match self.world.fault(per_mille) {
+        let down = {
+            let mut facts = self.world.facts();
+            let arrives = facts.rng.bool();
+            if let Some((after, records)) = facts.straggler.take_if(|_| arrives)
+                && after == facts.log.len() as u64
+            {
+                facts.append(&records);
+            }
+            self.world.clock.now() < facts.down_until
+        };
+        match down || self.world.fault(per_mille) {
             true => Err(StoreError::Unavailable("the connection broke".into())),
             false => Ok(()),
         }
@@ -23,6 +33,10 @@ impl Connection {
 impl Store for Connection {
     async fn append(&self, after: u64, records: &[Record]) -> Result<(), StoreError> {
         self.reach(15).await?;
+        if self.world.fault(10) {
+            self.world.facts().straggler = Some((after, records.to_vec()));
+            return Err(StoreError::Unavailable("the request timed out".into()));
+        }
         let is_permit = |record: &Record| record.as_str().contains("\"action_permitted\"");
         if self.world.is_sabotaged(Sabotage::EarlyAcknowledgement) && records.iter().any(is_permit)
         {

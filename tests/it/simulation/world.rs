@@ -35,6 +35,9 @@ pub struct Facts {
     pub cache: HashMap<String, Vec<u8>>,
     /// The process that holds each lock, if the store has locks.
     pub locks: Option<BTreeMap<String, usize>>,
+    /// An append that was reported as failed and is still on its way, and when an outage ends.
+    pub straggler: Option<(u64, Vec<Record>)>,
+    pub down_until: Timestamp,
     pub waiters: Vec<oneshot::Sender<()>>,
     pub oracle: Oracle,
     /// The engine's own audit of the log, record by record.
@@ -87,6 +90,8 @@ impl World {
             log: Vec::new(),
             entries: Vec::new(),
             cache: HashMap::new(),
+            straggler: None,
+            down_until: START,
             waiters: Vec::new(),
             oracle: Oracle::default(),
             replay: State::new(),

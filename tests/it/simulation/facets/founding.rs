@@ -34,8 +34,8 @@ impl Facet for Founding {
         }
         self.record(sim, Plan::from(IntentRecord::new("intent", "Get it done.").unwrap()));
         // A history that is nearly due for a snapshot, so that one falls in the midst of the work.
-        if one_in(&mut sim.rng, 16) {
-            for number in 0..sim.rng.u32(850..1000) {
+        if one_in(&mut sim.rng, 25) {
+            for number in 0..sim.rng.u32(780..980) {
                 self.record(sim, Register::from(ResourceCard::new("spare", number.to_string()).unwrap()));
             }
         }

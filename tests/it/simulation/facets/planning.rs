@@ -21,7 +21,7 @@ pub struct Planning {
 
 impl Planning {
     fn plan(&mut self, sim: &mut Sim) {
-        if self.goals.is_empty() || one_in(&mut sim.rng, 4) {
+        if self.goals.is_empty() || one_in(&mut sim.rng, 3) {
             let id = format!("goal{}", self.goals.len());
             self.goals.push(generate::goal(&mut sim.rng, &id).into());
         }
@@ -62,11 +62,10 @@ fn work_directly(sim: &mut Sim) {
                 Either::Right(_) => return Ok(()),
             };
             let work = std::panic::AssertUnwindSafe(async { Agent(world).work(attempt.clone()).await });
-            let ending = match futures::FutureExt::catch_unwind(work).await {
+            match futures::FutureExt::catch_unwind(work).await {
                 Ok(Ok(report)) => attempt.report(report).await,
                 Ok(Err(_)) | Err(_) => attempt.fail("it went wrong").await,
-            };
-            ending
+            }
         });
     }
 }
@@ -87,8 +86,9 @@ impl Facet for Planning {
                 let checks = vec![CriterionCheck::new("it is done", finding)];
                 sim.on_a_host(|host, _| async move { host.steward().verify(id, checks).await });
             }
-            7 | 8 => {
-                let goal = format!("goal{}", sim.rng.usize(0..self.goals.len()));
+            7..=9 => {
+                let recent = self.goals.len().saturating_sub(3)..self.goals.len();
+                let goal = format!("goal{}", sim.rng.usize(recent));
                 sim.on_a_host(|host, _| async move { host.steward().close(goal, "Done.", &[]).await });
             }
             _ => work_directly(sim),
