@@ -58,3 +58,54 @@ impl Work {
         if self.afford(steps) { Ok(()) } else { Err(TooComplex) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::Work;
+    use crate::decision::Cause;
+    use crate::pattern::Subject;
+    use crate::rule::Request;
+    use crate::{Authority, Params};
+
+    fn compile(rules: serde_json::Value) -> Authority {
+        Authority::new(
+            &serde_json::from_value(json!({"authority_grant_id": "g", "rules": rules})).unwrap(),
+        )
+        .unwrap()
+    }
+
+    #[test]
+    fn running_out_of_work_never_hides_a_forbid() {
+        let params: Params = serde_json::from_value(json!({"to": ["a", "one two"]})).unwrap();
+        let path = Subject { exact: b"p/a/key.pem", folded: b"p/a/key.pem", is_pattern: false };
+        for gives in ["allow", "confirm"] {
+            let forbid = json!({"forbid": "*", "resources": "a/*.pem", "where": {"to": "*e t*"}});
+            let authority = compile(json!([{gives: "*"}, forbid]));
+            let forbidden = |steps| match authority
+                .decide(&Request { action: b"read", path, params: &params }, &mut Work(steps))
+            {
+                Err(Cause::TooCostly) => false,
+                Err(Cause::Forbidden(_)) => true,
+                other => panic!("{other:?} with {steps} steps"),
+            };
+            assert!((1..300).contains(&(0..300).filter(|steps| forbidden(*steps)).count()));
+        }
+    }
+
+    #[test]
+    fn running_out_of_work_never_changes_what_a_search_finds() {
+        for (forbidden, left) in [("*.r*", false), ("*.md", true)] {
+            let authority = compile(json!([
+                {"allow": "*", "resources": "p/*.rs", "where": {"to": "a*"}},
+                {"forbid": "*", "resources": forbidden, "where": {"to": "*A*"}},
+            ]));
+            let answers: Vec<_> = (0..4000)
+                .step_by(3)
+                .filter_map(|steps| authority.leaves_any("", &mut Work(steps)).ok())
+                .collect();
+            assert!(!answers.is_empty() && answers.iter().all(|answer| *answer == left));
+        }
+    }
+}

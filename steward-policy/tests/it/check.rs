@@ -23,6 +23,31 @@ fn a_scope_covers_whole_segments_in_their_own_letter_case() {
 }
 
 #[test]
+fn one_wrong_byte_anywhere_is_no_match() {
+    for name in (1..34).map(|length| "a".repeat(length)) {
+        let exact = rules(
+            json!([{"allow": name, "resources": name, "where": {"to": format!("{name}*{name}")}}]),
+        );
+        let ask = |action: &str, path: &str, to: String| {
+            exact.check(action, path, &params(json!({"to": to})), NOW).verdict()
+        };
+        assert_eq!(ask(&name, &name, name.repeat(2)), Allow);
+        for near in (0..name.len()).map(|at| format!("{}b{}", &name[..at], &name[at + 1..])) {
+            assert_eq!(
+                [ask(&near, &name, name.repeat(2)), ask(&name, &near, name.repeat(2))],
+                [Deny; 2],
+                "{near}"
+            );
+            assert_eq!(
+                [format!("{near}{name}"), format!("{name}{near}")].map(|to| ask(&name, &name, to)),
+                [Deny; 2],
+                "{near}"
+            );
+        }
+    }
+}
+
+#[test]
 fn an_action_covers_those_below_it_in_any_letter_case() {
     for written in ["db", "DB.*"] {
         let db = authority(json!({"allowed_actions": [written]}));

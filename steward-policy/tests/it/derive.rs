@@ -101,6 +101,40 @@ fn a_scope_with_stacked_accents_is_seen_to_be_outside() {
 }
 
 #[test]
+fn a_child_is_held_against_every_grant_of_a_long_chain() {
+    let only = |path: &str| json!({"rules": [{"allow": "read", "resources": ["p", path]}], "resource_scope": ["p", "q", "r"]});
+    for narrow_at in 0..5 {
+        let links = (0..5).map(|at| authority(only(if at == narrow_at { "r" } else { "q*" })));
+        let chain = links.flat_map(|link| [rules(json!([{"allow": "*", "where": {"n": {"max": 0}}}, {"allow": "*", "where": {"n": {"min": 0}}}])), link]);
+        let chain = chain.reduce(|a, b| a.meet(&b)).unwrap();
+        let child = json!({"rules": [{"allow": "read", "where": {"n": {"min": -1}}}], "resource_scope": ["p", "q"]});
+        assert_eq!(chain.derive(&grant(child)).unwrap_err().witness().unwrap().resource, "q");
+    }
+}
+
+/// This is what keeps a check as quick at the end of a chain as at its root.
+#[test]
+fn a_plainly_narrower_child_replaces_its_parents_allow_rules() {
+    let exec = |n: usize, on: &str, depth: Value| json!({"allow": "exec", "resources": on, "where": {"program": format!("p{n}"), "depth": depth, "dry": true}});
+    let held: Vec<_> = (0..30)
+        .map(|n| exec(n, "p*", json!({"min": 0, "below": 9})))
+        .chain([json!({"allow": "read", "resources": ["p", "q"]})])
+        .collect();
+    let asked = [
+        exec(29, "p/a", json!({"min": 0, "below": 9})),
+        exec(28, "p", json!({"above": 1, "max": 2})),
+        json!({"allow": "read"}),
+    ];
+    let parent = json!({"authority_grant_id": "root", "rules": held, "resource_scope": ["p", "q"]});
+    for (child, kept) in
+        [(json!({"rules": asked, "resource_scope": "q/a"}), 0), (json!({"rules": asked}), 1)]
+    {
+        let child = authority(parent.clone()).narrow(&grant(child)).unwrap();
+        assert_eq!(child.to_string().matches("grant root").count(), kept, "{child}");
+    }
+}
+
+#[test]
 fn what_a_child_forbids_itself_is_not_asked_for() {
     let parent = json!({"rules": [{"allow": "read"}, {"allow": "write", "resources": "p"}]});
     let child = json!({"allowed_actions": ["read", "write"], "resource_scope": ["p", "q"], "rules": [{"forbid": "write", "resources": "q"}]});

@@ -110,19 +110,6 @@ fn lists_with_too_many_combinations_are_denied() {
 }
 
 #[test]
-fn a_forbid_that_there_was_no_work_left_to_try_still_denies() {
-    let slow = (0..1000)
-        .map(|n| json!({"confirm": "*", "resources": format!("{}none/b{n}", "*/".repeat(200))}));
-    let all =
-        slow.chain([json!({"allow": "*"}), json!({"forbid": "*", "resources": "last"})]).collect();
-    let deep: Vec<_> = (0..1000).map(|n| format!("b{n}")).collect();
-    let reason = rules(all)
-        .check("read", &format!("{}/last", deep.join("/")), &Params::new(), NOW)
-        .to_string();
-    assert!(reason.contains("too much work"), "{reason}");
-}
-
-#[test]
 fn a_large_text_or_list_is_judged() {
     let forbids =
         (0..20).map(|n| json!({"forbid": "*", "where": {"content": format!("*secret{n}*")}}));
@@ -137,6 +124,8 @@ fn a_document_past_the_limit_is_refused() {
         |count: usize| Authority::new(&grant(json!({})).allow((0..count).map(|n| format!("a{n}"))));
     assert!(of(100_000).is_ok());
     assert!(of(100_001).unwrap_err().to_string().contains("more than 100000"));
+    let texts = Rule::allow(["*"]).when("to", Condition::texts(vec!["a"; 100_000]));
+    assert!(Authority::new(&with_rules(vec![texts])).is_err());
 }
 
 #[test]

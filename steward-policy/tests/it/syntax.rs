@@ -40,6 +40,16 @@ fn a_pattern_of_another_dialect_is_an_error() {
 }
 
 #[test]
+fn a_pattern_may_be_as_long_as_the_limits_say() {
+    for longest in ["a".repeat(4096), ["abc"; 256].join("/")] {
+        assert_eq!(
+            verdict(&rules(json!([{"allow": "*", "resources": longest}])), "read", &longest),
+            Allow
+        );
+    }
+}
+
+#[test]
 fn an_escaped_character_stands_for_itself() {
     let pages = authority(
         json!({"allowed_actions": "read", "resource_scope": ["p/\\[id\\]/\\{a}\\?", "\\!q", "p/wow!"]}),
