@@ -1,7 +1,7 @@
 //! What a guard adds to a tool call, with the in-memory store: `cargo bench -p steward-rig`.
 //!
-//! A scripted model makes many calls in one turn. Runs with and without the guard alternate, and
-//! the figures are medians of the thread's wall time.
+//! A scripted model makes several calls in one turn. Runs with and without the guard alternate, and
+//! the figures are medians of wall time. A run is short, so that few are interrupted.
 
 use std::time::Instant;
 
@@ -105,7 +105,7 @@ async fn main() -> Result<(), Failure> {
     let only = std::env::args().skip(1).find(|it| !it.starts_with('-')).unwrap_or_default();
     println!("{:<22} {:>10} {:>10} {:>10}", "µs a call", "direct", "guarded", "added");
     for case in CASES.iter().filter(|case| case.title.contains(&only)) {
-        let (calls, rounds) = if case.sent + case.returned > 1_000 { (2, 61) } else { (50, 401) };
+        let (calls, rounds) = if case.sent + case.returned > 1_000 { (2, 61) } else { (10, 2_001) };
         let (mut direct, mut guarded) = (Vec::new(), Vec::new());
         for _ in 0..rounds {
             let (_host, guard) = guard(folder.path()).await?;
