@@ -11,16 +11,19 @@ mod authority;
 mod bypass;
 mod close;
 mod completions;
+mod conformance;
 mod export;
 mod import;
 mod inbox;
 mod init;
 mod interrupt;
 mod log;
+mod mcp;
 mod pending;
 mod project;
 mod redirect;
 mod reject;
+mod report;
 mod resume;
 mod revoke;
 mod run;
@@ -69,10 +72,13 @@ commands! {
     Why => why,
     Log => log,
     Verify => verify,
+    Report => report,
+    Conformance => conformance,
     Export => export,
     Import => import,
     Takeover => takeover,
     Project => project,
+    Mcp => mcp,
     Authority => authority,
     Completions => completions,
 }

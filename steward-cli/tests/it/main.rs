@@ -2,8 +2,11 @@
 
 mod changes;
 mod crashes;
+mod inbox;
 mod projects;
+mod mcp;
 mod reading;
+mod report;
 mod running;
 // The store's own tests use more of it.
 #[allow(dead_code)]

@@ -17,6 +17,7 @@ use crate::artifacts::{Health, ResultStatus};
 use crate::engine::{GiveUp, Probed};
 use crate::error::{Code, Error};
 use crate::sync::{guarded, lock, unless};
+use crate::trace::in_span;
 use crate::{Attempt, Report};
 
 /// How long [`Host::run`](crate::Host::run) waits for a store that is unavailable.
@@ -76,7 +77,18 @@ async fn host(task: Counted, attempt: Attempt) {
     if live.is_over() {
         return;
     }
-    let Some(ended) = unless(live.over(), guarded(work(&task.0, &attempt))).await else { return };
+    let working = in_span!(
+        in_span!(
+            work(&task.0, &attempt),
+            "order",
+            id = %attempt.order().work_order_id,
+            attempt = live.number,
+            participant = %attempt.assignment().participant,
+        ),
+        "goal",
+        id = %attempt.order().goal_contract_id,
+    );
+    let Some(ended) = unless(live.over(), guarded(working)).await else { return };
     let ending = match ended.and_then(|ended| ended) {
         Ok(report) if report.status == ResultStatus::Completed => Ok(report),
         _ if live.outage.load(Ordering::Relaxed) => Err(GiveUp::Released),

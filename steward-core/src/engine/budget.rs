@@ -224,10 +224,11 @@ impl Event for Spent {
     fn check(&self, state: &State, _: &Stamp) -> Result<(), Refusal> {
         state.open_goal(state.order(&self.order)?.goal())?;
         ensure_no_secret(self.order.as_str(), &self.name)?;
-        // The root counts every name for as long as the relationship lasts. A name that some
-        // budget states is always counted, so made-up names cannot crowd it out.
+        // The root counts every name for as long as the relationship lasts. The usual names,
+        // and any that a budget states, are always counted, so made-up ones cannot crowd them out.
         let (node, name) = (self.order.clone().into(), self.name.as_str());
-        let known = state.accounts_from(&node).any(|(_, account)| account.line(name).is_some());
+        let known = matches!(name, "cost" | "tokens")
+            || state.accounts_from(&node).any(|(_, account)| account.line(name).is_some());
         let root = state.root().and_then(|root| state.data.accounts.get(&root));
         let counted = root.filter(|_| !known).into_iter().flat_map(Account::lines);
         ensure_few_names(counted.map(|(name, _)| name).chain([name]))

@@ -15,6 +15,9 @@ use crate::error::{Refusal, ensure, refusal};
 use crate::policy::{Authority, Footprint, unmatched_pattern};
 use crate::sync::lock;
 
+/// An order may derive this many grants for each suborder that it may issue.
+const GRANTS_PER_SUBORDER: u32 = 4;
+
 /// A chain of grants, ready to judge requests.
 pub(crate) struct Compiled {
     pub(crate) authority: Authority,
@@ -286,6 +289,11 @@ impl Event for GrantIssued {
         let id = &document.authority_grant_id;
         state.ensure_may_plan(stamp.by, &self.goal)?;
         state.ensure_unused(id.as_str())?;
+        if let Some(order) = stamp.by.order() {
+            let limit = state.work_policy()?.max_suborders.saturating_mul(GRANTS_PER_SUBORDER);
+            let room = state.order(order)?.counts.grants < limit;
+            ensure!(room, OverBudget, "{order} has derived {limit} grants, which is the limit");
+        }
         let (parent, depth) = state.parent_for(stamp.by, document, &self.goal)?;
         let authority =
             state.compile_grant(stamp.by, document, &self.goal, (parent, depth), self.beyond)?;
@@ -307,6 +315,9 @@ impl Event for GrantIssued {
         let (payer, parent) = (self.payer(stamp.by, parent, own), parent.cloned());
         let id = Id::from(document.authority_grant_id.clone());
         state.data.members.insert((goal, stamp.seq), id.clone());
+        if let Some(order) = stamp.by.order() {
+            state.update_order(order, |order| order.counts.grants += 1);
+        }
         state.hang_below(payer.as_str(), stamp.seq, &id);
         state.use_grant(parent.as_ref(), true);
         let grant = Grant {

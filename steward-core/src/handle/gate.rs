@@ -13,6 +13,7 @@ use crate::engine::gate::resource_id;
 use crate::engine::{Ask, Probed, Ruling, State};
 use crate::policy::Authority;
 use crate::sync::guarded;
+use crate::trace::{event, in_span};
 use crate::{Error, Request, Resolution, Runner};
 
 /// Judges an attempt's requests and records them, and leaves carrying them out to the caller.
@@ -152,7 +153,34 @@ impl Gate {
         mode: Mode,
         stop: impl Future<Output = ()>,
     ) -> Result<Passage, Error> {
-        let (line, request, mut stop) = (&self.0, Arc::new(request), std::pin::pin!(stop));
+        let request = Arc::new(request);
+        let ruling = async {
+            let passage = self.await_ruling(&request, resolver, mode, stop).await;
+            event!(ruling = ?passage.as_ref().map(|passage| match passage {
+                Passage::Permit(_) => "permitted".to_owned(),
+                Passage::AlreadyDone(done) => format!("already done as {}", done.evidence),
+                Passage::Pending(id) => format!("waits for {id}"),
+                Passage::Denied(reason) => format!("denied: {reason}"),
+            }));
+            passage
+        };
+        in_span!(
+            ruling,
+            "gate",
+            action = ?crate::artifacts::mask_secrets(&request.action),
+            resources = ?crate::artifacts::mask_secrets(&request.resources.join(" ")),
+        )
+        .await
+    }
+
+    async fn await_ruling(
+        &self,
+        request: &Arc<Request>,
+        resolver: Option<&dyn Runner>,
+        mode: Mode,
+        stop: impl Future<Output = ()>,
+    ) -> Result<Passage, Error> {
+        let (line, mut stop) = (&self.0, std::pin::pin!(stop));
         let attached = request
             .resources
             .first()
@@ -166,7 +194,7 @@ impl Gate {
             // A link can be moved while the Principal thinks, so each ruling resolves afresh.
             let mut ask = Ask::new(
                 request.clone(),
-                resolve(&request, resolver, mode).await,
+                resolve(request, resolver, mode).await,
                 mode != Mode::Act,
             );
             (ask.probed, ask.awaited) = (std::mem::take(&mut probed), awaited.clone());

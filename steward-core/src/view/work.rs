@@ -180,7 +180,12 @@ impl State {
             order.document.dependencies.iter().filter_map(|id| self.data.orders.get(id));
         let unfinished = dependencies.filter(|it| it.ending().is_none()).map(|it| it.id().as_str());
         let proposed =
-            self.chain(order.grant.as_ref()).filter(|it| it.standing == Standing::Proposed);
+            self.chain(order.grant.as_ref()).find(|it| it.standing == Standing::Proposed);
+        if let Some(id) =
+            proposed.map(|it| it.id()).filter(|id| self.grant_approval(id.as_str()).is_none())
+        {
+            return Some(format!("the request to approve {id} has lapsed; submit it again"));
+        }
         let below = if order.run().is_some_and(|run| run.pace == Pace::Active) {
             Vec::new()
         } else {

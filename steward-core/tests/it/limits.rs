@@ -276,3 +276,22 @@ fn an_attempt_cannot_flood_the_log_with_denials() {
         );
     });
 }
+
+#[test]
+fn an_attempt_cannot_derive_grants_without_end_or_crowd_out_real_spending() {
+    block_on(async {
+        let mut relationship = relationship();
+        relationship.work_policy.max_suborders = 2;
+        let world = World::under(relationship).await;
+        world.submit((order("work", "steward"), folder("auth", "a").depth(1))).await;
+        let (attempt, mut derived) = (world.steward.begin("work").await.unwrap(), 0);
+        for n in 0..100 {
+            let plan = steward_core::Plan::new().grant(folder(&format!("auth-{n}"), "a"));
+            derived += usize::from(attempt.delegate(plan).await.is_ok());
+            attempt.spend(&format!("made-up-{n}"), 1).await.ok();
+        }
+        attempt.spend("tokens", 7).await.unwrap();
+        let spending = world.principal.digest().await.unwrap().spending;
+        assert_eq!((derived, spending.len(), spending["tokens"].spent), (8, 65, 7));
+    });
+}

@@ -37,9 +37,10 @@ impl Server {
         let port = ports.take(99).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok());
         let server = Self { dir, port: port.unwrap(), user };
         fs::write(server.path("password"), PASSWORD).unwrap();
+        // Unoptimised, SCRAM would take most of the tests' time, so only those of TLS use it.
         server.run(
             program("initdb"),
-            "-D data -U steward --pwfile=password --auth-host=scram-sha-256 --auth-local=trust \
+            "-D data -U steward --pwfile=password --auth-host=password --auth-local=trust \
              -E UTF8 --no-locale --no-sync",
         );
         let (port, socket) = (server.port, server.dir.path().display());

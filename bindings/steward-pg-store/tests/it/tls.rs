@@ -18,9 +18,10 @@ fn certify(server: &Server, name: &str, issuer: Option<&str>) {
     server.run("openssl", &arguments);
 }
 
-fn serve(server: &Server, certificate: &str) {
-    let (crt, key) = (format!("../{certificate}.crt"), format!("../{certificate}.key"));
-    server.configure(&format!("ssl = on\nssl_cert_file = '{crt}'\nssl_key_file = '{key}'"));
+/// Starts the server with `server.crt`, letting clients in over TCP by `rule`.
+fn serve(server: &Server, rule: &str) {
+    fs::write(server.path("data/pg_hba.conf"), format!("local all all trust\n{rule}\n")).unwrap();
+    server.configure("ssl = on\nssl_cert_file = '../server.crt'\nssl_key_file = '../server.key'");
     server.resume();
 }
 
@@ -53,7 +54,7 @@ async fn each_sslmode_checks_what_libpq_checks() {
     for (name, issuer) in [("root", None), ("stranger", None), ("server", Some("root"))] {
         certify(&server, name, issuer);
     }
-    serve(&server, "server");
+    serve(&server, "host all all 127.0.0.1/32 scram-sha-256");
     let (named, unnamed) = ("localhost", "127.0.0.1");
     let cases = [
         (unnamed, "sslmode=disable", Ok(false)),
@@ -79,9 +80,7 @@ async fn a_self_signed_server_can_be_pinned_and_can_ask_for_a_client_certificate
         certify(&server, name, issuer);
     }
     server.configure("ssl_ca_file = '../server.crt'");
-    let rules = "local all all trust\nhostssl all all 127.0.0.1/32 cert\n";
-    fs::write(server.path("data/pg_hba.conf"), rules).unwrap();
-    serve(&server, "server");
+    serve(&server, "hostssl all all 127.0.0.1/32 cert");
     let client = |query| format!("sslcert=DIR/steward.crt&sslkey=DIR/steward.key&{query}");
     let pinned = client("sslmode=verify-full&sslrootcert=DIR/server.crt");
     let other = client("sslmode=verify-ca&sslrootcert=DIR/stranger.crt");

@@ -114,6 +114,7 @@ impl State {
         self.toil += projects.len() as u64 / PROJECTS_PER_RECORD;
         self.data.meta.get_mut().policy = Some(Policy::new(document));
         self.stirred += 1;
+        self.renew_claims();
     }
 }
 
@@ -160,6 +161,7 @@ impl Tx<'_> {
             None => ResourceCard::new(id, DIRECTORY)?,
         };
         Register::Resource(ResourceCard { path, ..card }).decide(self)?;
+        self.part_rivals()?;
         self.stop_what_projects_deny()
     }
 }

@@ -79,6 +79,9 @@ pub(crate) struct Counts {
     /// Orders at any depth below it, counted on the topmost order only.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) suborders: u32,
+    /// The grants that its attempts derived.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) grants: u32,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
