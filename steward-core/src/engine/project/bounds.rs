@@ -152,6 +152,18 @@ impl State {
         Ok(())
     }
 
+    /// Refuses a program in a project's folder if a project inside that may not be changed.
+    pub(super) fn ensure_inner_projects_allow(
+        &self,
+        id: &ResourceId,
+        params: &Params,
+        now: Timestamp,
+    ) -> Result<(), Refusal> {
+        let (compiled, overlaps) = (HashMap::new(), HashMap::new());
+        let mut bounds = Bounds { state: self, params, now, compiled, overlaps };
+        bounds.ensure_elsewhere(EXEC, id.as_str(), false)
+    }
+
     /// The chain that a runner filters by, which in a project is also bounded by that.
     pub(crate) fn bounded(
         &self,

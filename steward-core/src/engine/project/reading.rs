@@ -78,6 +78,7 @@ impl State {
         if by_principal {
             return Ok((builds, "the Principal asked for the cycle".to_owned(), Budget::new()));
         }
+        self.ensure_inner_projects_allow(id, &call.params, now)?;
         let charges =
             held.charges(EXEC, &call.params).map_err(|it| refusal!(OverBudget, "{it}"))?;
         let mut charges: Budget = charges.into_iter().collect();

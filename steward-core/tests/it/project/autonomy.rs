@@ -87,6 +87,22 @@ fn of_nested_projects_the_inner_one_has_its_own_level() {
 }
 
 #[test]
+fn the_stewards_cycle_runs_nothing_around_a_project_that_may_not_be_changed() {
+    block_on(async {
+        let site = Site::new(Autonomy::Builder).await;
+        site.principal.open_project("lib", at("/srv/app/lib", Autonomy::Assistant)).await.unwrap();
+        let cycled = site.steward.cycle("app", None).await.unwrap();
+        assert_eq!(cycled.project.health, Health::Unknown);
+        assert!(site.programs.ran.entries().is_empty());
+        assert_eq!(site.cycle().await, Health::Healthy);
+
+        site.principal.open_project("lib", level(Autonomy::Builder)).await.unwrap();
+        let cycled = site.steward.cycle("app", None).await.unwrap();
+        assert_eq!(cycled.project.health, Health::Healthy);
+    });
+}
+
+#[test]
 fn orders_start_only_programs_on_the_allow_list_and_do_nothing_that_is_denied() {
     block_on(async {
         let site = Site::new(Autonomy::Builder).await;
