@@ -126,3 +126,19 @@ fn nothing_that_a_participant_sends_makes_the_log_unreadable() {
         steward_core::verify(&world.store, None).await.unwrap();
     });
 }
+
+#[test]
+fn the_id_of_a_project_or_a_conversation_cannot_be_a_secret() {
+    block_on(async {
+        let world = World::new().await;
+        let id = format!("ghp_{}", "a1B2c3D4e5F6".repeat(3));
+        let path = Some("/srv/app".to_owned());
+        let change = steward_core::project::Change { path, ..Default::default() };
+        let asked = world.steward.change_project(&id, change).await;
+        assert_eq!(asked.unwrap_err().code(), Code::Secret);
+        let scope = steward_core::conversation::Scope::Portfolio;
+        let opened = world.principal.converse(&id, scope).await.map(drop);
+        assert_eq!(opened.unwrap_err().code(), Code::Secret);
+        assert!(!world.log().await.contains(&id));
+    });
+}

@@ -155,6 +155,7 @@ impl Event for ConversationSet {
             return Ok(());
         }
         state.ensure_unused(id.as_str())?;
+        ensure_whole("the conversation's id", id)?;
         ensure_whole("the scope", &self.scope)?;
         match &*self.scope {
             Scope::Portfolio => Ok(()),

@@ -97,6 +97,7 @@ impl Settings {
             TooLarge,
             "{id}: checks, allow and deny each have at most {MAX_ENTRIES} entries"
         );
+        ensure_no_secret(id.as_str(), id)?;
         ensure_no_secret(id.as_str(), self)?;
         ensure!(!path.is_empty(), Invalid, "{id} is a new project, and needs a path");
         let climbs = Path::new(path).components().any(|part| part == Component::ParentDir);
