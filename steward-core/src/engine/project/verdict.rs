@@ -66,10 +66,25 @@ impl State {
         goal.open_orders == 0 && self.goal_outcome(goal) == GoalStatus::Blocked
     }
 
+    fn has_worked(&self, goal: &Goal) -> bool {
+        self.orders_of(goal).any(|order| order.counts.attempts > 0)
+    }
+
+    /// Whether work that fell short may have done harm which no cycle has looked for.
+    fn is_unmeasured(&self, goal: &Goal, charter: &Charter) -> bool {
+        let Ok(project) = self.project(&charter.project) else { return false };
+        let measured = project.measurement.as_ref().is_some_and(|it| {
+            it.health != Health::Unknown
+                && project.critical.is_none()
+                && charter.measured == Some((it.record, goal.orders))
+        });
+        !measured && !goal.revoked && charter.regressed.is_none() && self.has_worked(goal)
+    }
+
     pub(crate) fn ensure_judged(&self, goal: &Goal) -> Result<(), Refusal> {
         let Some(charter) = &goal.charter else { return Ok(()) };
         ensure!(
-            !self.awaits_cycle(goal),
+            !self.awaits_cycle(goal) && !self.is_unmeasured(goal, charter),
             NotReady,
             "{} is an initiative, and ends when a fresh cycle has measured {}",
             goal.id(),
@@ -107,8 +122,7 @@ impl State {
         let initiative = project.initiatives.iter().find(|it| it.seq == charter.initiative);
         let regression = initiative.ok_or_else(early)?.baseline.regression(measurement);
         // Work that failed can be tried again, unless it has done harm.
-        let worked = self.orders_of(goal).any(|order| order.counts.attempts > 0);
-        let ends = self.awaits_cycle(goal) || (worked && regression.is_some());
+        let ends = self.awaits_cycle(goal) || (self.has_worked(goal) && regression.is_some());
         if ends { Ok(regression) } else { Err(early()) }
     }
 }

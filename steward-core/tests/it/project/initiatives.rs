@@ -188,6 +188,20 @@ fn mending_one_check_and_breaking_another_is_a_regression_for_good() {
 }
 
 #[test]
+fn an_order_that_is_called_off_does_not_spare_an_initiative_its_cycle() {
+    block_on(async {
+        let site = Site::measured().await;
+        let goal = site.approved("Mend").await;
+        site.mend("job", &goal).await;
+        site.programs.exit("tests", 1);
+        site.steward.submit(task("spare", &goal)).await.unwrap();
+        site.steward.cancel("spare", "not needed").await.unwrap();
+        refused(site.steward.close(&goal, "Done.", &[]).await, Code::NotReady, "fresh cycle");
+        assert_eq!((site.cycle().await, site.stage().await), (Health::Watch, Stage::Regressed));
+    });
+}
+
+#[test]
 fn work_that_did_not_complete_never_completes_an_initiative() {
     block_on(async {
         let site = Site::measured().await;
