@@ -91,7 +91,9 @@ impl Call<'_> {
         let reply = async {
             if verb.name().ends_with("wait") {
                 // Those who wait for approvals have no client of their own to ask through.
-                if let Prompted::Asking(question) = self.prompt(None).await {
+                if verb.name() == "wait"
+                    && let Prompted::Asking(question) = self.prompt(None).await
+                {
                     return question.into();
                 }
                 let most = self.gateway.patience.as_secs().min(u32::MAX.into());

@@ -26,13 +26,17 @@ pub(super) enum Prompted {
 }
 
 impl Call<'_> {
-    /// Puts an approval to the client's user: this one, or else the oldest.
+    /// Puts an approval to the client's user: this one, or else the oldest that concerns it.
     pub(super) async fn prompt(&self, id: Option<&Id>) -> Prompted {
         let Some(principal) = self.gateway.principal.as_ref().filter(|_| self.can_prompt()) else {
             return Prompted::No;
         };
+        // A participant learns nothing of what is asked outside its goal.
+        let goal = self.gateway.acting.as_ref().map(|it| &it.attempt.order().goal_contract_id);
         let wanted = |it: &Pending| {
-            matches!(it.matter, Matter::Approval { .. }) && id.is_none_or(|id| it.id == *id)
+            matches!(it.matter, Matter::Approval { .. })
+                && id.is_none_or(|id| it.id == *id)
+                && goal.is_none_or(|goal| it.goal_contract_id.as_ref() == Some(goal))
         };
         let pending = principal.pending().await.unwrap_or_default();
         let Some(approval) = pending.into_iter().find(wanted) else { return Prompted::No };

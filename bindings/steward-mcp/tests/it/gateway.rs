@@ -188,6 +188,22 @@ async fn only_an_outright_answer_at_a_trusted_prompt_decides() {
 }
 
 #[tokio::test]
+async fn a_participants_client_is_not_asked_about_what_lies_outside_its_goal() {
+    let site = shop().await;
+    let path = Some("/srv/app".to_owned());
+    let change = steward_core::project::Change { path, ..Default::default() };
+    site.host.steward().change_project("app", change).await.unwrap();
+    let verbs = Tools::delegation(&site.attempt).and(Tools::inbox(&site.attempt.inbox()));
+    let gateway = Gateway::participant(&site.attempt, verbs, Vec::new());
+    let mut client = Client::of(&site, |_| gateway.trust_prompts(site.host.principal())).await;
+    for verb in ["wait", "inbox_wait"] {
+        client.call(1, verb, json!({"id": "nothing", "seconds": 1})).await;
+        let reply = client.next().await;
+        assert!(reply["method"].is_null(), "{reply}");
+    }
+}
+
+#[tokio::test]
 async fn a_server_that_dies_leaves_an_unknown_outcome_and_is_started_again() {
     let site = shop().await;
     assert!(matches!(site.call("die", json!({})).await, Err(ActError::Unknown(_))));
