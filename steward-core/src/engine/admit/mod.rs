@@ -141,6 +141,8 @@ impl RunFile {
         let mut finished: Vec<_> = (tx.data.goals.values())
             .filter(|it| it.is_open() && it.open_orders == 0 && (it.orders > 0 || it.revoked))
             .filter(|it| !needed.contains(it.id()))
+            // An initiative ends by a cycle's verdict, and its project caps how many are open.
+            .filter(|it| it.charter.is_none() || it.revoked)
             .map(|it| (it.seq, it.orders, it.id().clone()))
             .collect();
         finished.sort_unstable();

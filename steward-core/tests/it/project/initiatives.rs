@@ -126,6 +126,26 @@ fn an_initiative_completes_only_after_a_fresh_cycle_that_is_no_worse() {
 }
 
 #[test]
+fn a_run_file_leaves_an_initiative_open_however_many_goals_have_finished() {
+    block_on(async {
+        let site = Site::measured().await;
+        let goal = site.approved("Mend").await;
+        site.mend("job", &goal).await;
+        site.steward.submit(IntentRecord::new("intent", "Do chores.").unwrap()).await.unwrap();
+        for n in 0..21 {
+            let (id, order) = (format!("chores-{n}"), format!("chore-{n}"));
+            let chores = GoalContract::new(&id, "intent", "They are done.").unwrap();
+            site.steward.submit(Plan::new().goal(chores).order(task(&order, &id))).await.unwrap();
+            site.steward.cancel(&order, "not needed").await.unwrap();
+        }
+        let later = IntentRecord::new("later", "Do more.").unwrap();
+        let file = steward_core::RunFile::new([steward_core::artifacts::Artifact::from(later)]);
+        site.principal.admit(file.unwrap()).await.unwrap();
+        assert_eq!(site.stage().await, Stage::Verifying);
+    });
+}
+
+#[test]
 fn a_cycle_that_started_before_the_work_ended_is_not_fresh() {
     block_on(async {
         let site = Site::measured().await;
