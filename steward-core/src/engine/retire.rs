@@ -9,8 +9,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::State;
+use super::approval::{Stage, Subject};
 use super::goal::Goal;
 use super::ids::Fingerprint;
+use super::text::is_default;
 use crate::artifacts::Id;
 
 /// The digest goes on showing the last closed goal if it has at most this many orders and calls.
@@ -24,6 +26,9 @@ pub(crate) struct Remains {
     /// For an intent, whether it was relayed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     relayed: Option<bool>,
+    /// For an intent, a short hash of the Principal's words.
+    #[serde(default, skip_serializing_if = "is_default")]
+    words: u64,
     /// Its ids, each with a short hash of its document.
     ids: Vec<(Id, u64)>,
 }
@@ -32,6 +37,7 @@ pub(crate) struct Remains {
 pub(crate) struct Place {
     pub(crate) span: (u64, u64),
     relayed: Option<bool>,
+    words: u64,
     content: u64,
 }
 
@@ -54,10 +60,16 @@ impl Retired {
         self.get(id).and_then(|place| Some((place.span.0, place.relayed?)))
     }
 
+    /// Whether `id` is a retired intent with these very words.
+    pub(crate) fn says(&self, id: &str, words: &str) -> bool {
+        self.get(id).is_some_and(|place| place.words == Fingerprint::of(&words).short())
+    }
+
     pub(crate) fn learn(&mut self, all: &[Remains]) {
         let places = Arc::make_mut(&mut self.0);
-        for Remains { span, relayed, ids } in all {
-            let place = |content: u64| Place { span: *span, relayed: *relayed, content };
+        for Remains { span, relayed, words, ids } in all {
+            let place =
+                |content: u64| Place { span: *span, relayed: *relayed, words: *words, content };
             places.extend(ids.iter().map(|(id, content)| (id.clone(), place(*content))));
         }
     }
@@ -102,6 +114,7 @@ impl State {
             |intent| Remains {
                 span: (intent.seq, intent.seq),
                 relayed: Some(intent.relayed),
+                words: Fingerprint::of(&intent.document.principal_statement).short(),
                 ids: vec![(
                     intent.document.intent_id.clone().into(),
                     Fingerprint::of(&intent.document).short(),
@@ -113,6 +126,11 @@ impl State {
             self.drop_all(&remains);
             self.retired.learn(&remains);
         }
+        // A run file whose approval is spent or void is asked about anew, as if it had had none.
+        self.data.approvals.prune(|_, it| {
+            let over = matches!(it.stage, Stage::Used | Stage::Lapsed(_));
+            !(over && matches!(*it.subject, Subject::File { .. }))
+        });
         self.retire_project_approvals();
         remains.extend(self.retire_triggers());
         let data = &mut self.data;
@@ -125,7 +143,7 @@ impl State {
     fn retire_triggers(&mut self) -> Option<Remains> {
         let last = *self.data.triggers.values().max()?;
         let ids = self.data.triggers.keys().map(|mark| (mark.clone(), 0)).collect();
-        let remains = Remains { span: (last, last), relayed: None, ids };
+        let remains = Remains { span: (last, last), relayed: None, words: 0, ids };
         self.data.triggers.prune(|_, _| false);
         self.retired.learn(std::slice::from_ref(&remains));
         Some(remains)
@@ -146,6 +164,7 @@ impl State {
         Remains {
             span: (goal.seq, last),
             relayed: None,
+            words: 0,
             ids: [own].into_iter().chain(members).collect(),
         }
     }

@@ -44,7 +44,11 @@ impl Tx<'_> {
 
     fn revise_intent(&mut self, new: &Arc<IntentRecord>) -> Revised {
         let known = self.data.intents.get(&new.intent_id).filter(|it| it.document != *new);
-        let Some(known) = known else { return Ok(None) };
+        let Some(known) = known else {
+            // Other words are refused, whether or not this process still holds the intent.
+            let same = self.retired.says(new.intent_id.as_str(), &new.principal_statement);
+            return Ok(self.retired_amendment(new.intent_id.clone(), new).filter(|_| same));
+        };
         let amendment = Amendment::between(new.intent_id.clone(), &*known.document, new);
         self.emit(IntentAmended { intent: new.clone() })?;
         Ok(Some(amendment))
