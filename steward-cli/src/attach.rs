@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
-use steward_core::artifacts::{Artifact, Health, ParticipantCard, ParticipantId, ResourceCard};
+use steward_core::artifacts::{
+    Artifact, Health, ParticipantCard, ParticipantId, RelationshipId, ResourceCard,
+};
 use steward_core::{
     ActError, Attempt, Host, Participant, Permit, Placed, Report, Request, Resolution, Runner,
     Setup, Store, async_trait,
@@ -30,6 +32,7 @@ pub struct Attached {
 struct Cards {
     host: Weak<Host>,
     store: Option<PathBuf>,
+    neighbours: Vec<Setup>,
     current: Mutex<Current>,
 }
 
@@ -47,7 +50,9 @@ impl Attached {
     pub async fn open(store: Arc<dyn Store>, location: &Location) -> Result<Self, Failure> {
         let host = Arc::new(builder(store).open().await?);
         let store = location.directory().map(Path::to_owned);
-        let cards = Cards { host: Arc::downgrade(&host), store, current: Mutex::default() };
+        let neighbours = neighbours(&host, location).await?;
+        let cards =
+            Cards { host: Arc::downgrade(&host), store, neighbours, current: Mutex::default() };
         Ok(Self { host, cards: Arc::new(cards) })
     }
 
@@ -105,7 +110,7 @@ impl Cards {
             current.locals.entry(folder).or_insert_with(|| local(&base, self.store.as_deref()));
         }
         for local in current.locals.values() {
-            guard(local, &setup);
+            self.neighbours.iter().chain([&setup]).for_each(|it| guard(local, it));
         }
 
         let operated = |card: &ResourceCard| [DIRECTORY, McpResource::KIND].contains(&&*card.kind);
@@ -177,6 +182,34 @@ fn local(folder: &str, store: Option<&Path>) -> Local {
     store.into_iter().fold(Local::new(folder).credentials(credential), Local::protect)
 }
 
+/// The run files and programs of the store's other relationships. Whoever could change one would
+/// act with that relationship's authority at its next run.
+async fn neighbours(host: &Host, location: &Location) -> Result<Vec<Setup>, Failure> {
+    let own = host.reader().relationship().await?.map(|it| it.relationship_id);
+    let mut setups = Vec::new();
+    for id in location.relationships().await? {
+        if own.as_ref() == Some(&id) {
+            continue;
+        }
+        match commands_of(&id, location).await {
+            Ok(setup) => setups.push(setup),
+            // One damaged relationship must not stop the work of all the others.
+            Err(failure) => output::warn(failure.at(format_args!("{id}'s files are not guarded"))),
+        }
+    }
+    Ok(setups)
+}
+
+/// A relationship's setup without its folders, which are not this host's to manage.
+async fn commands_of(id: &RelationshipId, location: &Location) -> Result<Setup, Failure> {
+    let host = builder(location.open(id).await?).open().await?;
+    let mut setup = host.reader().setup().await?;
+    for resource in &mut setup.resources {
+        Arc::make_mut(&mut resource.card).path = None;
+    }
+    Ok(setup)
+}
+
 /// Tells `local` of every run file, managed folder and program, whichever folder they come from.
 fn guard(local: &Local, setup: &Setup) {
     let files = setup.run_files.iter();
@@ -227,6 +260,7 @@ pub fn try_out(artifact: &Artifact, folder: &str, location: &Location) -> Result
 pub async fn checker(host: &Host, location: &Location) -> Result<(), Failure> {
     let local = local("/", location.directory());
     guard(&local, &host.reader().setup().await?);
+    neighbours(host, location).await?.iter().for_each(|it| guard(&local, it));
     host.attach_checker(move |card| local.checker(card));
     Ok(())
 }

@@ -33,6 +33,23 @@ fn a_store_of_several_relationships_needs_one_picked() {
     site.error(2, "run two.yaml --relationship rel");
 }
 
+#[test]
+fn no_grant_changes_the_run_file_or_a_program_of_another_relationship() {
+    use crate::support::{SETTING, order};
+
+    let site = Site::new("");
+    site.expect(0, "run run.yaml");
+    let before = (site.read("run.yaml"), site.read("worker.py"));
+    let setting = SETTING.replace("id: rel\n", "id: two\n").replace("path: project", "path: ..");
+    let write = |id: &str, file: &str| order(id, &[&format!("write repo/{file} x")]);
+    let work = [write("a", "run.yaml"), write("b", "worker.py"), write("c", "project/draft")];
+    site.write("two/run.yaml", &format!("{setting}{}", work.concat()));
+    site.write("two/worker.py", &before.1);
+    site.expect(1, "run two/run.yaml");
+    assert_eq!((site.read("run.yaml"), site.read("worker.py")), before);
+    assert_eq!(site.read("project/draft"), "x");
+}
+
 /// Moves a relationship that waits to `store`, and finishes its work there.
 fn move_to(store: &str) -> Site {
     let mut site = Site::parked();
