@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use steward_core::artifacts::{Artifact, Id, Located, ResourceCard};
+use steward_core::artifacts::{Artifact, Effect, Id, Located, ResourceCard};
 use steward_core::{Code, Refusal};
 
 use crate::attach::DIRECTORY;
@@ -43,6 +43,41 @@ impl Source {
         };
         failure.at(self.place(refusal.subject.as_ref()))
     }
+}
+
+/// Refuses a restriction on `move` that would hold nothing back, since a directory judges a move as
+/// its parts. A class or another kind of resource can give the word a meaning.
+pub fn ensure_moves_are_held(path: &Path, artifacts: &[Located]) -> Result<(), Failure> {
+    let defines = |it: &Located| match &it.artifact {
+        Artifact::Resource(card) => card.kind != DIRECTORY,
+        Artifact::Relationship(it) => {
+            it.action_classes.keys().any(|name| name.eq_ignore_ascii_case("move"))
+        }
+        _ => false,
+    };
+    if artifacts.iter().any(defines) {
+        return Ok(());
+    }
+    for Located { artifact, line } in artifacts {
+        let (listed, rules) = match artifact {
+            Artifact::Grant(it) => (&it.forbidden_actions, &it.rules),
+            Artifact::Relationship(it) => {
+                (&it.standing_authority.always_confirm, &it.standing_authority.rules)
+            }
+            _ => continue,
+        };
+        let restrictions = rules.iter().filter(|it| it.effect != Effect::Allow);
+        for actions in restrictions.map(|it| &it.actions).chain([listed]) {
+            let names = |name: &str| actions.iter().any(|it| it.eq_ignore_ascii_case(name));
+            if names("move") && !["*", "read", "write", "delete"].into_iter().any(names) {
+                let cause = "a restriction on `move` holds nothing back: a move is judged as \
+                             reading and deleting its source and writing its target, so restrict \
+                             `delete` or `write`";
+                return Err(Failure::bad_input(cause).at(files::place(path, *line)));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// The folder that a file's paths are relative to, and the file's own path in it.

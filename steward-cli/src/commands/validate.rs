@@ -55,6 +55,7 @@ fn check(path: &Path) -> Result<Vec<Located>, Failure> {
     if !others.is_empty() || file.relationship().is_none() {
         return Ok(artifacts);
     }
+    runfile::ensure_moves_are_held(path, &artifacts)?;
     let doubt = file.rehearse().map_err(bad)?;
     drop(spinner);
     if let Some(doubt) = doubt {

@@ -39,6 +39,24 @@ fn what_init_writes_runs_and_is_never_overwritten() {
 }
 
 #[test]
+fn a_restriction_on_move_alone_is_refused_since_it_would_hold_nothing_back() {
+    for (from, to) in [
+        ("[delete, exec]", "[move]"),
+        ("resource_scope", "forbidden_actions: [Move]\nresource_scope"),
+        ("resource_scope", "rules: [{confirm: [move]}]\nresource_scope"),
+    ] {
+        let site = Site::new(&granted("a", "write", &[]));
+        site.edit(from, to);
+        for command in ["validate run.yaml", "run run.yaml"] {
+            assert_has(&site.error(2, command), &["line ", "`move`", "`delete`"]);
+        }
+    }
+    let site = Site::new(&granted("a", "write", &[]));
+    site.edit("[delete, exec]", "[delete, move]");
+    site.expect(0, "run run.yaml");
+}
+
+#[test]
 fn the_same_file_again_records_nothing() {
     let site = Site::new(&granted("a", "write", &["write repo/a x"]));
     site.expect(0, "run run.yaml");

@@ -83,6 +83,7 @@ impl Args {
     fn load(&self, context: &Context) -> Result<Loaded, Failure> {
         let _spinner = progress::spinner("reading");
         let mut artifacts = files::artifacts(&self.file)?;
+        runfile::ensure_moves_are_held(&self.file, &artifacts)?;
         let (source, mut scope) = (Source::new(&self.file, &artifacts), Scope::default());
         let (folder, path) = runfile::locate(&self.file)?;
         let location = context.location()?;
