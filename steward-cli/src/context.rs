@@ -50,6 +50,30 @@ impl Context {
         Ok(all.pop())
     }
 
+    /// These options, with the relationship picked if only one of several has this project or,
+    /// where none has it, only one has projects at all.
+    pub async fn for_project(&self, project: Option<&str>) -> Result<Self, Failure> {
+        let mut relationship = self.relationship.clone();
+        if relationship.is_none() {
+            let location = self.location()?;
+            let all = location.relationships().await?;
+            let (mut with_it, mut with_any) = (Vec::new(), Vec::new());
+            for id in all.iter().filter(|_| all.len() > 1) {
+                let host = builder(location.open(id).await?).open().await?;
+                if let Some(project) = project
+                    && host.reader().project(project).await.is_ok()
+                {
+                    with_it.push(id.clone());
+                } else if !host.reader().projects().await?.is_empty() {
+                    with_any.push(id.clone());
+                }
+            }
+            let mut found = if with_it.is_empty() { with_any } else { with_it };
+            relationship = found.pop().filter(|_| found.is_empty());
+        }
+        Ok(Self { store: self.store.clone(), relationship, json: self.json })
+    }
+
     /// The records of the chosen relationship, which has to exist.
     pub async fn store(&self) -> Result<Arc<dyn Store>, Failure> {
         let location = self.location()?;

@@ -189,3 +189,14 @@ fn an_initiative_is_approved_like_anything_else_and_a_run_file_does_its_work() {
     );
     site.expect(0, "verify");
 }
+
+#[test]
+fn a_project_is_found_in_a_store_of_several_relationships() {
+    let site = opened("true", &["fine: true"]);
+    site.write("two.yaml", "relationship_id: two\nprincipal_id: p\nsteward_identity: s\n");
+    site.expect(0, "run two.yaml");
+    assert_eq!(cycle(&site).0, "healthy");
+    assert_eq!(site.json(0, "project status")[0]["id"], "app");
+    site.expect(0, "project open app --path app --relationship two");
+    assert_has(&site.error(2, "project status app"), &["--relationship"]);
+}

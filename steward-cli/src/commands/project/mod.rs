@@ -89,8 +89,25 @@ enum Verb {
     },
 }
 
+impl Verb {
+    fn project(&self) -> Option<&str> {
+        match self {
+            Self::Open(open) => Some(open.id.as_str()),
+            Self::Status { id } => id.as_deref(),
+            Self::Bind { id, .. } => id.as_ref().map(Id::as_str),
+            Self::Cycle { id, .. }
+            | Self::Propose { id, .. }
+            | Self::Pause { id }
+            | Self::Freeze { id }
+            | Self::Resume { id }
+            | Self::Critical { id, .. } => Some(id.as_str()),
+        }
+    }
+}
+
 impl Args {
     pub async fn run(self, context: &Context) -> Outcome {
+        let context = &context.for_project(self.verb.project()).await?;
         match self.verb {
             Verb::Open(open) => open.run(context).await,
             Verb::Status { id: None } => board(context).await,

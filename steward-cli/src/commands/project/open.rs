@@ -17,7 +17,7 @@ use crate::{attach, files, output};
 #[derive(clap::Args)]
 pub struct Args {
     /// The project
-    id: ResourceId,
+    pub(super) id: ResourceId,
     /// Its folder
     #[arg(long, value_name = "DIR")]
     path: Option<PathBuf>,
