@@ -50,6 +50,7 @@ fn paid_and_killed() -> Site {
 #[test]
 fn an_effect_that_the_principal_says_happened_is_not_repeated() {
     let site = paid_and_killed();
+    assert!(site.pending()[0]["summary"].as_str().unwrap().contains("sh -c echo paid"));
     site.error(2, &format!("approve {}", site.newest()));
     site.expect(0, &format!("answer {} done", site.newest()));
     site.expect(0, "run run.yaml");

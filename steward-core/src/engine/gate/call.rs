@@ -250,6 +250,16 @@ pub(super) fn touched(touches: &[Touch]) -> impl Iterator<Item = (&str, &str, bo
 
 impl std::fmt::Display for Call {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} {}", self.action, self.resources.join(" "))
+        write!(f, "{} {}", self.action, self.resources.join(" "))?;
+        // The folder alone does not tell one program's run from another's.
+        let Some(program) = self.params.get("program").and_then(Value::as_str) else {
+            return Ok(());
+        };
+        let args = self.params.get("args").and_then(Value::as_array).into_iter().flatten();
+        let words: Vec<&str> =
+            [program].into_iter().chain(args.filter_map(Value::as_str)).collect();
+        let line = words.join(" ");
+        let whole = line.chars().count() <= 100 && !self.altered.iter().any(|it| it == "args");
+        write!(f, " ({line:.100}{})", if whole { "" } else { " ..." })
     }
 }
