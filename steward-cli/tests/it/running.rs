@@ -239,3 +239,16 @@ fn finished_goals_do_not_pile_up_in_the_digest() {
     site.expect(0, "run run.yaml");
     assert_eq!(site.count("attempt_started"), 24);
 }
+
+#[test]
+fn a_results_list_can_be_null_or_one_text_and_a_bad_one_is_named() {
+    for (fields, exit, shown) in [
+        (r#""claims": "only this", "unresolved_dissent": null"#, 0, "claims: only this"),
+        (r#""evidence_refs": [null]"#, 1, "`evidence_refs` has to be a list of texts"),
+    ] {
+        let site = Site::new(&order("a", &[]));
+        let line = format!(r#"{{"result": {{"status": "completed", {fields}}}}}"#);
+        site.write("worker.py", &format!("input()\nprint('{line}')\n"));
+        assert_has(&site.expect(exit, "run run.yaml").out, &[shown]);
+    }
+}
