@@ -252,6 +252,13 @@ pub fn try_out(artifact: &Artifact, folder: &str, location: &Location) -> Result
             let server = McpResource::new(&local(folder, location.directory()), card);
             server.map(drop).map_err(Failure::bad_input)
         }
+        Artifact::Resource(card) if card.path.is_some() => {
+            output::warn(format_args!(
+                "nothing here operates {}, of kind {}; a folder is of kind {DIRECTORY}",
+                card.resource_id, card.kind
+            ));
+            Ok(())
+        }
         _ => Ok(()),
     }
 }

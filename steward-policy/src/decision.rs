@@ -167,7 +167,7 @@ impl fmt::Display for Denial<'_> {
             Cause::Unmet(rule) => {
                 write!(
                     f,
-                    "the parameters do not fit: {} covers only {} ({})",
+                    "the parameters fit no rule of {}, such as that for {} ({})",
                     rule.source,
                     rule.reach(FEW),
                     rule.place

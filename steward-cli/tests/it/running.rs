@@ -28,6 +28,15 @@ fn the_shipped_example_waits_for_its_deletion_and_then_completes() {
 }
 
 #[test]
+fn a_run_that_fails_for_a_mistyped_card_says_why_and_how_to_try_anew() {
+    let site = Site::new(&granted("a", "write", &["write repo/a x"]));
+    site.edit("kind: directory", "kind: folder");
+    assert_has(&site.expect(1, "run run.yaml").err, &["of kind directory", "new ids"]);
+    site.edit("work_order_id: a", "work_order_id: b");
+    assert_has(&site.expect(2, "run run.yaml").err, &["auth-a ended", "a new id"]);
+}
+
+#[test]
 fn what_init_writes_runs_and_is_never_overwritten() {
     let site = Site::empty();
     site.expect(0, "init");

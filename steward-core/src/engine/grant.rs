@@ -109,7 +109,11 @@ impl State {
         let grant =
             grant.ok_or_else(|| refusal!(NotFound, "there is no grant {id} in an open goal"))?;
         ensure!(grant.standing != Standing::Revoked, Revoked, "the Principal revoked {id}");
-        ensure!(grant.standing != Standing::Ended, Ended, "{id} ended with its order");
+        ensure!(
+            grant.standing != Standing::Ended,
+            Ended,
+            "{id} ended with its order; new work needs a grant with a new id"
+        );
         Ok(grant)
     }
 
@@ -211,8 +215,9 @@ impl State {
         ensure!(
             document.delegation_depth < depth,
             ExceedsAuthority,
-            "{id} has delegation_depth {}, which must be below its issuer's {depth}",
-            document.delegation_depth
+            "{id} has delegation_depth {}, which must be below the {depth} of {}",
+            document.delegation_depth,
+            parent.map_or("the standing policy", GrantId::as_str)
         );
         self.ensure_project_gives(goal, document)?;
         let above = &self.authority(parent)?.authority;

@@ -44,7 +44,7 @@ fn a_decision_names_the_grant_and_the_rule() {
             "git.push",
             "repo/src",
             Some("auth-1"),
-            &format!("the parameters do not fit: grant auth-1 covers only {push}"),
+            &format!("the parameters fit no rule of grant auth-1, such as that for {push}"),
         ),
         (
             "git.pull",

@@ -119,7 +119,12 @@ impl Args {
                 Exit::Failed
             }
             Standing::Done => Exit::Done,
-            Standing::Failed => Exit::Failed,
+            Standing::Failed => {
+                let help = "an order that has ended never runs again; to try anew, give it and \
+                            its grant new ids";
+                output::remark(Painted(FAINT, help));
+                Exit::Failed
+            }
             Standing::Stalled(cause) => {
                 if let Some(help) = super::inbox::awaited(&principal, &digest).await? {
                     output::remark(Painted(FAINT, help));
