@@ -2,11 +2,12 @@
 
 use std::fmt::Display;
 
+use steward_core::artifacts::Artifact;
 use steward_core::engine::Outcome as Happened;
-use steward_core::{ActionSummary, Plain, Trace};
+use steward_core::{ActionSummary, Code, Plain, Trace};
 
 use crate::context::Context;
-use crate::exit::Outcome;
+use crate::exit::{Failure, Outcome};
 use crate::output::{Painted, STRONG};
 
 /// Trace something back to your intent
@@ -18,8 +19,22 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, context: &Context) -> Outcome {
-        let trace = context.reader().await?.why(&self.id).await?;
-        context.print(&trace, || Rows::of(&trace).to_text())
+        let reader = context.reader().await?;
+        let missing = match reader.why(&self.id).await {
+            Err(error) if error.code() == Code::NotFound => error,
+            trace => {
+                let trace = trace?;
+                return context.print(&trace, || Rows::of(&trace).to_text());
+            }
+        };
+        let Artifact::Intent(intent) = reader.show(&self.id).await.map_err(|_| missing)? else {
+            let id = &self.id;
+            let cause = format!("{id} follows from no intent; `steward show {id}` shows it");
+            return Err(Failure::failed(cause));
+        };
+        let mut rows = Rows::default();
+        rows.add("intent", &intent.intent_id, &intent.principal_statement);
+        context.print(&serde_json::json!({"intent": intent}), || rows.to_text())
     }
 }
 

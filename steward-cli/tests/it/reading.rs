@@ -144,3 +144,11 @@ fn a_pasted_file_reads_the_same_or_gets_its_cause() {
         assert_has(&site.error(2, "validate lead"), &["line 1", cause]);
     }
 }
+
+#[test]
+fn why_never_says_that_something_on_record_is_not() {
+    let site = Site::parked();
+    assert_has(&site.expect(0, "why intent").out, &["Tidy up."]);
+    assert_has(&site.error(1, "why repo"), &["steward show repo"]);
+    assert_has(&site.error(1, "why nothing"), &["on record"]);
+}
