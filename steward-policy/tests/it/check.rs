@@ -111,6 +111,28 @@ fn restrictions_match_at_any_depth_and_in_any_letter_case() {
 }
 
 #[test]
+fn a_forbid_is_found_whichever_part_of_it_is_literal() {
+    for pattern in [
+        "my-secret.txt",
+        "my*",
+        "my-secret*",
+        "*xt",
+        "*secret.txt",
+        "*secret*",
+        "*se*",
+        "m*cre*t",
+        "*/*",
+    ] {
+        let guarded = rules(json!([{"allow": "*"}, {"forbid": "*", "resources": pattern}]));
+        assert_eq!(
+            ["p/My-Secret.txt", "my-secret.txt/a", "p"].map(|path| verdict(&guarded, "read", path)),
+            [Deny, Deny, Allow],
+            "{pattern}"
+        );
+    }
+}
+
+#[test]
 fn a_star_stays_in_its_segment_and_two_cross_any_number() {
     let docs = rules(json!([{"allow": "read", "resources": ["p/*.md", "q/**/src/*"]}]));
     for inside in
