@@ -1,9 +1,10 @@
 //! This process as a worker: what it adds to each batch, and the attempts that it has going.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Mutex};
 
+use foldhash::HashMap;
 use futures_channel::mpsc;
 
 use super::journal::Inner;

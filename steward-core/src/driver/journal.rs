@@ -12,7 +12,7 @@ use futures_util::future::{BoxFuture, Shared};
 use super::crew::Crew;
 use super::doubt::Doubts;
 use super::job::{Job, Needs, Steps};
-use super::replica::Replica;
+use super::replica::{READING, Replica, WRITING};
 use crate::artifacts::Timestamp;
 use crate::clock::Clock;
 use crate::engine::{Actor, Command, State};
@@ -63,7 +63,7 @@ impl Journal {
         crew: Crew,
     ) -> Result<Self, Error> {
         let mut replica = Replica::open(&*store).await?;
-        replica.save_if_due(&*store).await;
+        replica.save_if_due(&*store, READING).await;
         replica.touched = Vec::new();
         crew.adopt_term(replica.state.term());
         let inner = Inner {
@@ -236,7 +236,7 @@ impl Inner {
         if (before.revision, before.deadline) != (outlook.revision, outlook.deadline) {
             self.changed.notify();
         }
-        replica.save_if_due(&*self.store).await;
+        replica.save_if_due(&*self.store, WRITING).await;
     }
 
     async fn commit(

@@ -11,10 +11,12 @@ use crate::store::{Store, StoreError};
 /// How many records are read at once.
 pub(super) const PAGE: usize = 2_048;
 
-/// A snapshot is due after this many records, or after [`RECORDS_PER_WEIGHT`] for each thing that
-/// it has to write if that is more. So its cost per record is flat, and so is the time to open.
+/// A snapshot is due after this many records, or after a number of them for each thing that it has
+/// to write if that is more. So its cost per record is flat, and so is the time to open.
 const MIN_TAIL: u64 = 1_024;
-const RECORDS_PER_WEIGHT: u64 = 4;
+/// That number for a process that has just had to read them, and for one that is writing them.
+pub(super) const READING: u64 = 2;
+pub(super) const WRITING: u64 = 8;
 
 #[derive(Default)]
 pub(super) struct Replica {
@@ -80,7 +82,7 @@ impl Replica {
                 // A process that has read nothing yet has no attempt to tell.
                 self.touched.clear();
             }
-            self.save_if_due(store).await;
+            self.save_if_due(store, WRITING).await;
         }
     }
 
@@ -109,18 +111,20 @@ impl Replica {
     }
 
     /// Retires closed goals and saves a snapshot, if it is time. A cache that fails loses nothing.
-    pub(super) async fn save_if_due(&mut self, store: &dyn Store) {
+    pub(super) async fn save_if_due(&mut self, store: &dyn Store, records_per_weight: u64) {
         let revision = self.state.revision() + self.state.toil;
         let closing = self.state.data.meta.closed.last().map_or(0, |closed| closed.record);
-        let large = self.saved.1 > MIN_TAIL && closing != self.considered.1;
-        if revision < self.considered.0.max(self.saved.0) + MIN_TAIL && !large {
+        // A large goal that has closed should leave the state now, and not at the next opening.
+        let large = closing != self.considered.1 && self.state.last_closed().is_none();
+        let early = revision < self.considered.0.max(self.saved.0) + MIN_TAIL;
+        if early && !large && records_per_weight == WRITING {
             return;
         }
         self.considered = (revision, closing);
         let weight = self.state.weight();
         let long =
-            revision - self.saved.0 >= MIN_TAIL.max(weight.saturating_mul(RECORDS_PER_WEIGHT));
-        if long || (large && weight < self.saved.1 / 2) {
+            revision - self.saved.0 >= MIN_TAIL.max(weight.saturating_mul(records_per_weight));
+        if long || (self.saved.1 > MIN_TAIL && weight < self.saved.1 / 2) {
             self.saved = (revision, weight);
             self.unsaved.extend(self.state.retire());
             self.save(store).await.ok();

@@ -1,8 +1,8 @@
 //! Intents, goals, grants and orders that are admitted together or not at all.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashMapExt};
 use serde::Serialize;
 
 use super::approval::Subject;

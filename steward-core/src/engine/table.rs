@@ -4,10 +4,11 @@
 //! decided before the store has accepted it. Either can fail half way, and undoing then costs as
 //! much as the work did, whatever the size of the state.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::hash::Hash;
 use std::ops::Deref;
 
+use foldhash::HashMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// What every container of the state can do.
@@ -68,7 +69,7 @@ macro_rules! undoable_map {
 
         impl<K, V> Default for $name<K, V> {
             fn default() -> Self {
-                Self { map: $map::new(), undo: Vec::new() }
+                Self { map: $map::default(), undo: Vec::new() }
             }
         }
 

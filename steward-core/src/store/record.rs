@@ -16,11 +16,33 @@ const HEX: usize = 64;
 ///
 /// The hash is BLAKE3 of the previous record's hash, in hexadecimal, followed by this line up to
 /// the comma before `"hash"`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone)]
 pub struct Record {
     revision: u64,
-    head: Head,
-    line: Arc<str>,
+    /// The line. If this process made it, the head that it was hashed after comes first, so that a
+    /// store can check the chain without hashing it again.
+    text: Arc<str>,
+    start: usize,
+}
+
+impl PartialEq for Record {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_str() == other.as_str()
+    }
+}
+
+impl Eq for Record {}
+
+impl std::hash::Hash for Record {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.as_str().hash(state);
+    }
+}
+
+impl fmt::Debug for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Record").field(&self.as_str()).finish()
+    }
 }
 
 impl Record {
@@ -33,7 +55,8 @@ impl Record {
         if !body.ends_with(HASH_KEY) || line.contains('\n') {
             return None;
         }
-        Some(Self { revision: digits.parse().ok()?, head: hex.parse().ok()?, line: line.into() })
+        hex.parse::<Head>().ok()?;
+        Some(Self { revision: digits.parse().ok()?, text: line.into(), start: 0 })
     }
 
     /// Makes the record after `previous`. `fields` writes its members, each led by a comma.
@@ -51,8 +74,8 @@ impl Record {
         buffer.extend_from_slice(HASH_KEY.as_bytes());
         buffer.extend_from_slice(&head.0);
         buffer.extend_from_slice(CLOSING.as_bytes());
-        let line = str::from_utf8(&buffer[HEX..]).map_err(std::io::Error::other)?;
-        Ok(Self { revision, head, line: line.into() })
+        let text = str::from_utf8(buffer).map_err(std::io::Error::other)?;
+        Ok(Self { revision, text: text.into(), start: HEX })
     }
 
     /// Its place in the log, from 1.
@@ -62,20 +85,24 @@ impl Record {
 
     /// The hash that it states, which stands for the whole log up to here.
     pub fn head(&self) -> Head {
-        self.head
+        let rest = &self.text.as_bytes()[..self.text.len() - CLOSING.len()];
+        rest.last_chunk().copied().map_or(Head::EMPTY, Head)
     }
 
     /// The line, without a line ending.
     pub fn as_str(&self) -> &str {
-        &self.line
+        &self.text[self.start..]
     }
 
     /// Whether this is, unaltered, the record that was written after `previous`.
     pub fn follows(&self, previous: &Head) -> bool {
-        let body = self.line.len() - HASH_KEY.len() - HEX - CLOSING.len();
+        if self.start > 0 {
+            return self.text.as_bytes().starts_with(&previous.0);
+        }
+        let body = self.text.len() - HASH_KEY.len() - HEX - CLOSING.len();
         let mut hasher = blake3::Hasher::new();
-        hasher.update(&previous.0).update(&self.line.as_bytes()[..body]);
-        Head::of(hasher.finalize()) == self.head
+        hasher.update(&previous.0).update(&self.text.as_bytes()[..body]);
+        Head::of(hasher.finalize()) == self.head()
     }
 }
 

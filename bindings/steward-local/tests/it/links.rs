@@ -126,7 +126,9 @@ async fn a_folder_that_is_swapped_for_a_link_without_pause_never_gives_up_the_ta
     let swapper = std::thread::spawn(move || {
         while !DONE.load(Relaxed)
             && renameat_with(CWD, &one, CWD, &other, RenameFlags::EXCHANGE).is_ok()
-        {}
+        {
+            std::hint::spin_loop();
+        }
     });
     for _ in 0..300 {
         let seen = it.act(read("repo/notes/a.md")).await;

@@ -21,7 +21,7 @@ pub enum Verb {
     /// Show the members of each open goal, and how they can be reached
     Members,
     /// Send a member a correction or a question; unlike `redirect`, this stops nothing
-    Send(Send),
+    Send(Box<Send>),
     /// Print the answers that have come back, each only once
     Collect {
         /// Stay until there is one
