@@ -237,6 +237,7 @@ impl Command for Ask {
                 effect,
                 repeats,
                 own_tool: *own_tool,
+                judged: true,
             })?;
             self.drop_awaited(tx)?;
             Ok(Ruling::Permitted(Permitted {

@@ -87,6 +87,9 @@ pub(crate) struct ActionPermitted {
     /// The action that had the same effect in an earlier revision of the order.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) repeats: Option<Id>,
+    /// Whether the command that emits it has just judged the request itself. No record says so.
+    #[serde(skip)]
+    pub(super) judged: bool,
 }
 
 impl ActionPermitted {
@@ -126,6 +129,9 @@ impl Event for ActionPermitted {
         ensure!(shown, Invalid, "{call} is said to be masked, and is not");
         if let Some(approval) = &self.approval {
             self.ensure_approved(state, order, approval, stamp)?;
+        }
+        if self.judged {
+            return Ok(());
         }
         let authority = &state.authority(order.grant.as_ref())?.authority;
         if call.altered.iter().any(|name| name.is_empty() || authority.reads_param(name)) {
