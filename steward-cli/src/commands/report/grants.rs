@@ -1,6 +1,6 @@
 //! The tree of grants, with what each gave up and has spent.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use maud::{Markup, html};
 use steward_core::artifacts::{Effect, Rule, StewardRelationship};
@@ -10,7 +10,11 @@ use steward_core::{Digest, GrantSummary, Plain};
 use super::page::list;
 use super::{amounts, badge};
 
-type Children<'a> = HashMap<&'a str, Vec<&'a GrantSummary>>;
+struct Tree<'a> {
+    children: HashMap<&'a str, Vec<&'a GrantSummary>>,
+    /// The actions that the standing policy names.
+    actions: BTreeSet<&'a str>,
+}
 
 pub fn section(
     relationship: &StewardRelationship,
@@ -18,13 +22,17 @@ pub fn section(
     grants: &[GrantSummary],
 ) -> Markup {
     let (id, policy) = (&relationship.relationship_id, &relationship.standing_authority);
-    let mut children = Children::new();
+    let mut children = HashMap::<_, Vec<_>>::new();
     for it in grants {
         children
             .entry(it.grant.derived_from.as_ref().map_or(id.as_str(), |id| id.as_str()))
             .or_default()
             .push(it);
     }
+    let ruled = policy.rules.iter().flat_map(|rule| &rule.actions);
+    let named =
+        policy.allowed_without_confirmation.iter().chain(&policy.always_confirm).chain(ruled);
+    let tree = Tree { children, actions: named.map(String::as_str).collect() };
     let spent = digest.spending.iter().map(|(name, it)| (name.clone(), it.spent)).collect();
     html! {
         section #grants {
@@ -38,7 +46,7 @@ pub fn section(
                 ))
                 @if !digest.spending.is_empty() { span.faint { " Spent " (amounts(&spent)) "." } }
             }
-            div.tree { (below(id.as_str(), Authority::standing(relationship).ok().as_ref(), &children)) }
+            div.tree { (below(id.as_str(), Authority::standing(relationship).ok().as_ref(), &tree)) }
         }
     }
 }
@@ -64,12 +72,18 @@ fn terms(
     }
 }
 
-fn below(id: &str, parent: Option<&Authority>, children: &Children) -> Markup {
-    list(children.get(id).map_or(&[], Vec::as_slice), |it| {
+fn below(id: &str, parent: Option<&Authority>, tree: &Tree) -> Markup {
+    list(tree.children.get(id).map_or(&[], Vec::as_slice), |it| {
         let grant = &it.grant;
         let derive = if it.beyond_policy { Authority::beyond } else { Authority::narrow };
         let own = parent.and_then(|parent| derive(parent, grant).ok());
         let change = own.as_ref().zip(parent).and_then(|(own, parent)| own.compare(parent).ok());
+        let lost = |action: &&str| {
+            own.as_ref()
+                .zip(parent)
+                .is_some_and(|(own, parent)| parent.may_ever(action) && !own.may_ever(action))
+        };
+        let lost: Vec<_> = tree.actions.iter().copied().filter(lost).collect();
         let allowed = grant.allowed_actions.clone().unwrap_or_default();
         html! {
             code { (grant.authority_grant_id) } " " (badge(it.standing))
@@ -80,7 +94,8 @@ fn below(id: &str, parent: Option<&Authority>, children: &Children) -> Markup {
                     Some(change) => {
                         @if let Some(gained) = &change.broader_at { b.concern { "Beyond the policy: " } code { (Plain(gained)) } ". " }
                         @match &change.narrower_at {
-                            Some(lost) => { "Gave up, for one, " code { (Plain(lost)) } ". " }
+                            Some(_) if !lost.is_empty() => { "Gave up, among other things, all of " code { (Plain(lost.join(", "))) } ". " }
+                            Some(request) => { "Gave up requests such as " code { (Plain(request)) } ". " }
                             None => "Gave up no request. ",
                         }
                     }
@@ -92,7 +107,7 @@ fn below(id: &str, parent: Option<&Authority>, children: &Children) -> Markup {
                 @if !grant.budget.is_empty() { "Budget " (amounts(&grant.budget)) ". " }
                 @if it.spent.is_empty() { "Spent nothing." } @else { "Spent " (amounts(&it.spent)) "." }
             }
-            (below(grant.authority_grant_id.as_str(), own.as_ref(), children))
+            (below(grant.authority_grant_id.as_str(), own.as_ref(), tree))
         }
     })
 }

@@ -104,7 +104,7 @@ fn decisions(digest: &Digest) -> Result<Markup, Failure> {
             h2 { "Needs your decision" }
             @if digest.decisions_needed.is_empty() { p.faint { "Nothing waits for you." } }
             @for (at, it) in digest.decisions_needed.iter().enumerate() {
-                details.decision open[at < 3] {
+                details.decision open[at == 0] {
                     summary {
                         code { (it.id) } " " b { (Plain(&it.summary)) }
                         span.faint {
