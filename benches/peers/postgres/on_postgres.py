@@ -6,6 +6,7 @@ import json
 import os
 import secrets
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -65,6 +66,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--workers", action="store_true", help="time several workers instead")
     options = parser.parse_args()
+    # So that being terminated stops the server too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     program, rounds = options.steward.resolve(), range(options.rounds)
 
     def report(line: dict[str, object], text: str) -> None:
