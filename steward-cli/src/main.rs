@@ -40,7 +40,7 @@ fn main() -> ExitCode {
 
 fn start(cli: Cli) -> Outcome {
     if let Ok(filter) = EnvFilter::try_from_env(LOG) {
-        tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
+        tracing_subscriber::fmt().with_env_filter(filter).with_writer(anstream::stderr).init();
     }
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)

@@ -7,7 +7,8 @@ use crate::support::*;
 fn site_saying(text: &str) -> Site {
     let quoted = serde_json::to_string(text).unwrap();
     let request = format!("delete repo/{}", text.replace([' ', '/'], "_"));
-    let site = Site::new(&granted("a", "delete", &["write repo/denied", &request]));
+    let work = granted("a", "delete", &[&request]) + &granted("b", "read", &["write repo/denied"]);
+    let site = Site::new(&work);
     site.edit("goal: It is tidy.", &format!("goal: {quoted}"));
     site.edit("task: Do a.", &format!("task: {quoted}"));
     site.expect(3, "run run.yaml");
