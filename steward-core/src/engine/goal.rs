@@ -130,8 +130,7 @@ impl State {
 
     /// How a goal stands once its orders have all ended. Those that the Steward issued decide.
     pub(crate) fn goal_outcome(&self, goal: &Goal) -> GoalStatus {
-        let own =
-            self.orders_of(goal).filter(|order| order.parent.is_none() && order.verifies.is_none());
+        let own = self.orders_of(goal).filter(|order| order.decides_goal());
         let ends: Vec<_> = own.map(Order::status).collect();
         let any = |status| ends.contains(&status);
         let status = match () {
@@ -143,7 +142,7 @@ impl State {
             () if any(OrderStatus::Revoked) => GoalStatus::Revoked,
             () => GoalStatus::Cancelled,
         };
-        Self::chartered(goal, status)
+        self.chartered(goal, status)
     }
 
     /// The ids of a goal's orders and grants, oldest first.

@@ -336,7 +336,8 @@ impl Event for InitiativeStarted {
             it.stage = Stage::Approved;
             it.baseline = latest.unwrap_or_else(|| it.baseline.clone());
         }
-        let charter = Charter { project, initiative, measured: None, regressed: None };
+        let charter =
+            Charter { project, initiative, measured: None, regressed: None, setback: None };
         state.update_goal(&goal, |goal| goal.charter = Some(Box::new(charter)));
     }
 }

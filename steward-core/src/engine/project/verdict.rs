@@ -3,12 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::{CheckOutcome, Health, Measurement, Stage};
-use crate::artifacts::{GoalId, GoalStatus, ResourceId, Timestamp};
+use crate::artifacts::{GoalId, GoalStatus, OrderStatus, ResourceId, Timestamp};
 use crate::engine::actor::Roles;
 use crate::engine::command::{Command, Tx};
 use crate::engine::event::{Event, Stamp};
 use crate::engine::goal::Goal;
 use crate::engine::note::NoteKind;
+use crate::engine::work::Order;
 use crate::engine::{Close, State};
 use crate::error::{Refusal, ensure, refusal};
 
@@ -21,6 +22,9 @@ pub(crate) struct Charter {
     pub(super) measured: Option<(u64, u32)>,
     /// `None` until a cycle has judged it.
     pub(super) regressed: Option<bool>,
+    /// The record at which one of the Steward's orders last fell short.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) setback: Option<u64>,
 }
 
 /// How a project stood before an initiative's work.
@@ -53,7 +57,9 @@ impl Baseline {
 
 impl State {
     /// What its initiative makes of the status that a goal's orders give it.
-    pub(crate) fn chartered(goal: &Goal, status: GoalStatus) -> GoalStatus {
+    pub(crate) fn chartered(&self, goal: &Goal, status: GoalStatus) -> GoalStatus {
+        let made_good = status == GoalStatus::Partial && self.is_made_good(goal);
+        let status = if made_good { GoalStatus::Completed } else { status };
         match goal.charter.as_ref().map(|charter| charter.regressed) {
             Some(Some(true)) => GoalStatus::Failed,
             Some(None) if status == GoalStatus::Completed => GoalStatus::Blocked,
@@ -61,7 +67,25 @@ impl State {
         }
     }
 
-    /// Whether an initiative's orders are all completed, and no cycle has judged it.
+    /// Whether an order that was issued after an initiative's last setback is completed. One that
+    /// was issued before is other work, and stands in for nothing.
+    fn is_made_good(&self, goal: &Goal) -> bool {
+        goal.charter.as_ref().and_then(|it| it.setback).is_some_and(|setback| {
+            let mut later = self.orders_of(goal).filter(|it| it.seq > setback);
+            later.any(|it| it.decides_goal() && it.status() == OrderStatus::Completed)
+        })
+    }
+
+    /// Notes that an order has ended at `record`, if that sets an initiative back.
+    pub(crate) fn note_setback(&mut self, order: &str, record: u64) {
+        let short = |it: &&Order| it.decides_goal() && it.status() != OrderStatus::Completed;
+        let Some(order) = self.data.orders.get(order).filter(short) else { return };
+        self.update_goal(&order.goal().clone(), |goal| {
+            goal.charter.iter_mut().for_each(|charter| charter.setback = Some(record));
+        });
+    }
+
+    /// Whether an initiative's work is completed, and no cycle has judged it.
     pub(super) fn awaits_cycle(&self, goal: &Goal) -> bool {
         goal.open_orders == 0 && self.goal_outcome(goal) == GoalStatus::Blocked
     }

@@ -156,6 +156,7 @@ impl Event for OrderEnded {
         state.update_goal(&document.goal_contract_id, |goal| {
             goal.open_orders = goal.open_orders.saturating_sub(1);
         });
+        state.note_setback(id.as_str(), stamp.seq);
         state.end_grants_below(id.as_str());
         state.release(&id.clone().into());
         state.use_grant(grant.as_ref(), false);

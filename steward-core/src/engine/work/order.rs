@@ -166,6 +166,11 @@ impl Order {
         if let Phase::Reported(result) = self.phase { Some(result) } else { None }
     }
 
+    /// Whether its end counts towards its goal's: it is no part of another order, and verifies none.
+    pub(crate) fn decides_goal(&self) -> bool {
+        self.parent.is_none() && self.verifies.is_none()
+    }
+
     /// Whether recovery took away its right to change things.
     pub(crate) fn is_narrowed(&self) -> bool {
         self.read_only && self.verifies.is_none()

@@ -252,3 +252,23 @@ fn pausing_holds_an_initiatives_work_until_the_project_is_resumed() {
         site.steward.begin("job").await.unwrap().act(write("app/a")).await.unwrap();
     });
 }
+
+#[test]
+fn an_order_issued_after_a_setback_can_complete_an_initiative_and_the_setback_still_shows() {
+    block_on(async {
+        let site = Site::measured().await;
+        let goal = site.approved("Mend").await;
+        site.steward.submit(task("job", &goal)).await.unwrap();
+        site.mend("beside", &goal).await;
+        site.steward.cancel("job", "too hard").await.unwrap();
+        assert_eq!((site.cycle().await, site.stage().await), (Health::Healthy, Stage::Approved));
+
+        site.mend("again", &goal).await;
+        assert_eq!(site.stage().await, Stage::Verifying);
+        refused(site.steward.close(&goal, "Done.", &[]).await, Code::NotReady, "fresh cycle");
+        assert_eq!((site.cycle().await, site.stage().await), (Health::Healthy, Stage::Completed));
+        let digest = site.principal.digest_of(&goal).await.unwrap();
+        assert_eq!(digest.goal_status, GoalStatus::Completed);
+        assert_eq!(digest.incomplete[0].work_order_id.as_str(), "job");
+    });
+}
