@@ -74,10 +74,10 @@ impl<'a> Bounds<'a> {
         let others = self.overlaps.entry(named).or_insert_with(|| {
             let live = data.projects.iter().filter(|(id, _)| self.state.project(id).is_ok());
             let all = live.map(|(id, it)| (id, Path::new(&it.settings.path)));
-            // Within a project, only one that lies deeper has more to say.
-            all.filter(
-                |(_, it)| if root.starts_with(it) { !is_project } else { it.starts_with(root) },
-            )
+            // Within a project, one that lies further out has nothing to say.
+            all.filter(|(id, it)| {
+                *id != named && (it.starts_with(root) || (!is_project && root.starts_with(it)))
+            })
             .collect()
         });
         if others.is_empty() {
@@ -88,6 +88,10 @@ impl<'a> Bounds<'a> {
         let depth = |folder: &Path| real.starts_with(folder).then(|| folder.components().count());
         let innermost = others.iter().filter_map(|(_, folder)| depth(folder)).max();
         for (id, folder) in others {
+            // A program is confined by the resource that it was started in, not by its other name.
+            if folder == root && action.eq_ignore_ascii_case(EXEC) {
+                self.ensure(id, "write", id.as_str())?;
+            }
             match real.strip_prefix(folder) {
                 Ok(rest) if depth(folder) == innermost => {
                     self.ensure(id, action, &format!("{id}/{}", rest.display()))?;

@@ -178,3 +178,19 @@ fn a_participant_delegates_in_an_initiative_only_at_the_level_steward() {
         attempt.delegate(part).await.unwrap();
     });
 }
+
+#[test]
+fn two_projects_on_one_folder_bound_each_other() {
+    block_on(async {
+        let site = Site::new(Autonomy::Builder).await;
+        site.principal.open_project("lib", at("/srv/app", Autonomy::Builder)).await.unwrap();
+        let attempt = site.chore().await;
+        attempt.act(write("app/a")).await.unwrap();
+        attempt.act(exec("tests")).await.unwrap();
+        site.principal.set_mode("lib", Mode::Frozen).await.unwrap();
+        denied(attempt.act(write("app/b")).await, "lib is frozen");
+        denied(attempt.act(exec("other")).await, "lib is frozen");
+        assert_eq!(site.steward.cycle("app", None).await.unwrap().project.health, Health::Unknown);
+        assert_eq!(site.programs.ran.entries(), ["write", "tests"]);
+    });
+}
