@@ -39,6 +39,16 @@ impl State {
         settings
     }
 
+    /// Only a list that is named is looked at, so that a check can be dropped without it.
+    fn ensure_allow_usable(&self, id: &ResourceId, change: &Change) -> Result<(), Refusal> {
+        if change.allow.is_none() {
+            return Ok(());
+        }
+        let settings = self.settings_after(id, change);
+        // Validation comes first, so that no message quotes a secret.
+        settings.validate(id).and_then(|()| settings.ensure_startable(id))
+    }
+
     fn ensure_may_become_project(&self, id: &ResourceId) -> Result<(), Refusal> {
         if !self.data.resources.contains_key(id) {
             return self.ensure_unused(id.as_str());
@@ -135,6 +145,7 @@ impl Command for Open {
             let relationship = StewardRelationship::new(&self.relationship, "owner", "steward")?;
             Establish { relationship, restore: false }.decide(tx)?;
         }
+        tx.ensure_allow_usable(&self.project, &self.change)?;
         tx.set_project(&self.project, &self.change, starts)
     }
 }
@@ -190,6 +201,7 @@ impl Command for Amend {
             let was = change.undoing(&old);
             reason = format!("only the Principal makes this change; {id} now has {was}");
         }
+        tx.ensure_allow_usable(id, &change)?;
         let subject = Subject::Project { project: id.clone(), change: Arc::new(change) };
         let key = request_key(id.as_str());
         if let Some((seq, earlier)) = tx.approval_for(&key) {

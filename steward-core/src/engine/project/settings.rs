@@ -135,6 +135,19 @@ impl Settings {
             .map_err(|error| refusal!(Invalid, "{error}"))
     }
 
+    /// Refuses an allow list with a path that nothing could start. Only a check can start one.
+    pub(super) fn ensure_startable(&self, id: &ResourceId) -> Result<(), Refusal> {
+        for program in self.allow.iter().filter(|it| it.contains('/')) {
+            ensure!(
+                self.checks.iter().any(|check| check.program() == program),
+                Invalid,
+                "{id}: {program:?} could never run, since an order starts a program only by its \
+                 name on the PATH and no check has this path; allow the bare name, or add the check"
+            );
+        }
+        Ok(())
+    }
+
     /// The grant of a level, with `exec` only for the programs on the allow list.
     pub(super) fn grant(
         &self,

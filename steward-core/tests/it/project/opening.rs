@@ -212,3 +212,17 @@ fn a_check_is_a_name_and_words() {
         assert!(typed.parse::<Check>().is_err(), "{typed}");
     }
 }
+
+#[test]
+fn a_path_is_allowed_only_where_a_check_could_start_it() {
+    block_on(async {
+        let site = Site::new(Autonomy::Builder).await;
+        let allow = Change { allow: Some(vec!["/usr/bin/touch".into()]), ..Change::default() };
+        let opened = site.principal.open_project("app", allow.clone()).await;
+        refused(opened, Code::Invalid, "could never run");
+        let asked = site.steward.change_project("app", allow.clone()).await;
+        refused(asked, Code::Invalid, "could never run");
+        site.set(Change { allow: allow.allow, ..checks(&["made: /usr/bin/touch a"]) }).await;
+        site.set(checks(&["tests: run tests"])).await;
+    });
+}
