@@ -140,6 +140,7 @@ impl Tx<'_> {
         self.stop_attempt(id, Stop::Redirected)?;
         self.withdraw_approvals(id, AMENDED)?;
         self.emit(OrderAmended { order: new.clone() })?;
+        self.lapse_requests()?;
 
         let grant = self.order(id)?.grant.as_ref();
         if grant != known.grant.as_ref() {

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::ticket::{Asked, Handoff, Open, Route, Stage, Ticket};
-use crate::artifacts::{Delivery, GoalId, Id, Timestamp};
+use crate::artifacts::{Delivery, GoalId, Id, ParticipantId, Timestamp};
 use crate::engine::State;
 use crate::engine::actor::{Actor, Roles};
 use crate::engine::command::{Command, Tx};
 use crate::engine::event::{Event, Stamp};
+use crate::engine::goal::Goal;
 use crate::engine::ids::{Fingerprint, Serial};
 use crate::engine::text::ensure_whole;
 use crate::error::{Refusal, ensure, refusal};
@@ -69,13 +70,17 @@ impl State {
         }
     }
 
+    /// Whether a participant has an unfinished order in a goal.
+    pub(super) fn is_member(&self, who: &ParticipantId, goal: &Goal) -> bool {
+        self.data.members.under(goal.seq).rev().any(|(_, order)| {
+            let order = self.data.orders.get(order.as_str());
+            order.is_some_and(|it| it.assignee == *who && it.ending().is_none())
+        })
+    }
+
     fn ensure_deliverable(&self, handoff: &Handoff) -> Result<(), Refusal> {
         let Handoff { goal_contract_id: id, to, delivery, aimed_at, .. } = handoff;
-        let mut newest = self.data.members.under(self.open_goal(id)?.seq).rev();
-        let is_member = newest.any(|(_, order)| {
-            let order = self.data.orders.get(order.as_str());
-            order.is_some_and(|it| it.assignee == *to && it.ending().is_none())
-        });
+        let is_member = self.is_member(to, self.open_goal(id)?);
         ensure!(is_member, NoRoute, "{to} has no unfinished order in {id}, so is no member of it");
         let declared = &self.participant(to.as_str())?.document.delivery;
         ensure!(

@@ -9,6 +9,7 @@ use crate::engine::State;
 use crate::engine::actor::{Actor, Roles};
 use crate::engine::command::{Command, Tx};
 use crate::engine::event::{Event, Stamp};
+use crate::engine::ids::Serial;
 use crate::engine::work::{Order, Wait};
 use crate::error::{Refusal, refusal};
 
@@ -108,6 +109,9 @@ impl State {
             Ok(_) if self.participant(handoff.to.as_str()).is_err() => {
                 Some("its member was revoked before it was answered")
             }
+            Ok(goal) if ticket.is_queued() && !self.is_member(&handoff.to, goal) => {
+                Some("its member had no order left in the goal before it was delivered")
+            }
             Ok(_) => missed.then_some("the attempt that it was aimed at ended without reading it"),
         }
     }
@@ -122,6 +126,13 @@ impl Tx<'_> {
     /// The same for unread steers alone, since almost any command can end an attempt.
     pub(crate) fn lapse_steers(&mut self) -> Result<(), Refusal> {
         self.lapse_among(self.data.steers.keys().copied().collect())
+    }
+
+    /// The same for what is queued for a member who has just lost an order.
+    pub(crate) fn lapse_queue(&mut self, member: &ParticipantId) -> Result<(), Refusal> {
+        let queued = self.inbox_of(member).filter(|it| it.is_queued());
+        let queued = queued.filter_map(|it| Serial::Request.revision(it.request_id.as_str()));
+        self.lapse_among(queued.collect())
     }
 
     fn lapse_among(&mut self, requests: Vec<u64>) -> Result<(), Refusal> {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::ticket::{Decision, Fate, Open, Return, Stage, Ticket};
-use crate::artifacts::{Delivery, Id};
+use crate::artifacts::Id;
 use crate::engine::State;
 use crate::engine::actor::{Actor, Roles};
 use crate::engine::command::{Command, Tx};
@@ -156,7 +156,8 @@ impl Advance {
         if !asks {
             return Err(unknown(id));
         }
-        if ticket.stage == Stage::Lapsed {
+        // A lapse has no answer to accept, but only its asker can end the doubt about its return.
+        if ticket.stage == Stage::Lapsed && ticket.returned != Some(Return::Unverified) {
             return Err(self.too_late(ticket));
         }
         let arrived = matches!(ticket.returned, Some(Return::Sent | Return::Unverified));
@@ -172,10 +173,7 @@ impl Event for Advance {
         let (id, by, open) = (&self.request, stamp.by, state.request(&self.request)?);
         let ticket = &open.ticket;
         let due = match (&self.step, by) {
-            (Step::Read, Actor::Kernel) => {
-                (ticket.handoff.delivery, ticket.stage) == (Delivery::Queue, Stage::Delivered)
-                    && state.is_at_work(&ticket.handoff)
-            }
+            (Step::Read, Actor::Kernel) => ticket.is_queued() && state.is_at_work(&ticket.handoff),
             (Step::Lapsed(why), Actor::Kernel) => {
                 ticket.conclusion.is_none() && state.why_lapsed(ticket) == Some(&**why)
             }

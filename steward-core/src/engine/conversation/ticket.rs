@@ -221,6 +221,11 @@ impl Ticket {
         if let Route::Peer { asked_by, .. } = &*self.route { Some(asked_by) } else { None }
     }
 
+    /// Whether it still waits for its member's next attempt.
+    pub(super) fn is_queued(&self) -> bool {
+        (self.handoff.delivery, self.stage) == (Delivery::Queue, Stage::Delivered)
+    }
+
     /// Whether `step` says only what the request already shows.
     pub(crate) fn shows(&self, step: &Step) -> bool {
         match step {
@@ -254,8 +259,8 @@ impl Ticket {
                     Fate::Unknown => Return::Unverified,
                 });
             }
-            Step::Accepted => self.stage = Stage::Accepted,
-            Step::Shelved => {}
+            Step::Accepted if self.stage != Stage::Lapsed => self.stage = Stage::Accepted,
+            Step::Accepted | Step::Shelved => {}
         }
     }
 

@@ -96,6 +96,8 @@ impl Tx<'_> {
         self.abandon_actions(id, true)?;
         self.withdraw_approvals(id, "its order ended")?;
         self.follow(OrderEnded { order: id.clone(), status, reason: reason.map(Arc::from) })?;
+        let member = self.order(id)?.assignee.clone();
+        self.lapse_queue(&member)?;
         let order = self.order(id)?;
         if !self.satisfies(order) {
             let dependents = self.data.dependents.under(order.seq).rev();

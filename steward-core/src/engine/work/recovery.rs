@@ -54,8 +54,12 @@ impl Tx<'_> {
                 Recovery::Partial => None,
             })
         };
+        let member = order.assignee.clone();
         match retry.or_else(other) {
-            Some(step) => self.follow(OrderRecovered { order: id.clone(), step }).map(drop),
+            Some(step) => {
+                self.follow(OrderRecovered { order: id.clone(), step })?;
+                self.lapse_queue(&member)
+            }
             None => self.give_up_on(id, reason),
         }
     }

@@ -135,3 +135,37 @@ fn an_attempt_that_waits_for_a_request_is_not_taken_for_lost() {
         assert_eq!(work(&digest, "a").results[0].claims, [request.as_str()]);
     });
 }
+
+#[test]
+fn a_queued_request_lapses_when_its_members_last_order_ends() {
+    block_on(async {
+        let (world, chat) = team().await;
+        world.submit(order("later", "ann")).await;
+        let request = send(&chat, to("ann").queued()).await;
+        world.steward.cancel("a", "not needed").await.unwrap();
+        assert_eq!(chat.deliver(&arrives).await.unwrap(), []);
+        world.steward.cancel("later", "not needed").await.unwrap();
+        let told = chat.deliver(&arrives).await.unwrap();
+        assert_eq!((&told[0].request_id, told[0].stage), (&request, Stage::Lapsed));
+        revision(&world).await;
+    });
+}
+
+#[test]
+fn accepting_a_lapse_whose_return_is_unverified_settles_it() {
+    block_on(async {
+        let (world, chat) = team().await;
+        let request = send(&chat, to("ann").queued()).await;
+        world.steward.cancel("a", "not needed").await.unwrap();
+        chat.deliver(&|_: &Ticket| Fate::Unknown).await.unwrap();
+        let flagged = async || {
+            let exceptions = world.steward.portfolio().await.unwrap().goals.remove(0).exceptions;
+            exceptions.iter().any(|it| it.starts_with(request.as_str()))
+        };
+        assert!(flagged().await);
+        chat.accept(&request).await.unwrap();
+        assert!(!flagged().await);
+        assert_eq!(world.steward.request(&request).await.unwrap().stage, Stage::Lapsed);
+        revision(&world).await;
+    });
+}
