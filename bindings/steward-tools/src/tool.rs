@@ -124,6 +124,21 @@ impl Tools {
         self
     }
 
+    /// Passes what each tool gives through `after`.
+    pub(crate) fn then<After>(
+        mut self,
+        after: impl Fn(Result<Value, Failure>) -> After + Clone + Send + Sync + 'static,
+    ) -> Self
+    where
+        After: Future<Output = Result<Value, Failure>> + Send + 'static,
+    {
+        for tool in &mut self.0 {
+            let (call, after) = (tool.call.clone(), after.clone());
+            tool.call = Arc::new(move |arguments| call(arguments).then(after.clone()).boxed());
+        }
+        self
+    }
+
     /// The tool with this name.
     pub fn get(&self, name: &str) -> Option<&Tool> {
         self.0.iter().find(|tool| tool.name == name)

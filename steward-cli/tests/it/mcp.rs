@@ -1,7 +1,8 @@
 //! `steward mcp`, between the official Python client and the official filesystem server.
 
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
@@ -153,4 +154,49 @@ fn what_cannot_be_served_is_said_in_one_line() {
     );
     site.write("tools.yaml", "tools:\n  look: {actions: read}\n");
     site.expect(3, "mcp run.yaml");
+}
+
+#[test]
+fn a_client_that_is_bound_to_a_project_gets_its_present_line_with_each_reply() {
+    let site = Site::empty();
+    site.write("app/README", "");
+    site.expect(0, "project open app --path app --autonomy builder");
+    let mut server = site.command("mcp").stdin(Stdio::piped()).spawn().unwrap();
+    let mut input = server.stdin.take().unwrap();
+    let mut lines = BufReader::new(server.stdout.take().unwrap()).lines();
+    let mut ask = |id: u32, method: &str, params: Value| {
+        let request = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
+        writeln!(input, "{request}").unwrap();
+        let reply = lines.next().unwrap().unwrap();
+        if method == "initialize" {
+            let ready = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
+            writeln!(input, "{ready}").unwrap();
+        }
+        reply
+    };
+    let info = json!({"name": "test", "version": "1"});
+    ask(
+        0,
+        "initialize",
+        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": info}),
+    );
+    let mut call = |id, name: &str, arguments: Value| {
+        ask(id, "tools/call", json!({"name": name, "arguments": arguments}))
+    };
+    let replies = [
+        call(1, "project_bind", json!({"project": "absent"})),
+        call(2, "project_bind", json!({"project": "app"})),
+        call(3, "project_open", json!({"project": "app", "autonomy": "planner"})),
+        call(4, "portfolio", json!({})),
+        call(5, "show", json!({"id": "absent"})),
+        call(6, "project_bind", json!({})),
+    ];
+    drop(input);
+    server.wait().unwrap();
+    assert_has(&replies[0], &[r#""isError":true"#]);
+    assert_has(&replies[1], &["project app: autonomy builder"]);
+    for reply in &replies[3..5] {
+        assert_has(reply, &["project app: autonomy planner"]);
+    }
+    assert!(!replies[5].contains("autonomy"), "{}", replies[5]);
 }

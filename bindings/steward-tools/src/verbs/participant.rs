@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
-use steward_core::artifacts::{CriterionCheck, EscalationRequest, ProgressStatus, ResultStatus};
+use steward_core::artifacts::{
+    CriterionCheck, DecisionRecord, EscalationRequest, ProgressStatus, ResultStatus,
+};
 use steward_core::{Attempt, Progress, Report};
 
 use super::arguments::{CANCEL, Cancel, DELEGATE, Delegate, VERIFY, Verify, Wait};
@@ -42,6 +44,8 @@ struct Ending {
     /// Only if your order is to verify a result: a finding on each of its success criteria.
     #[serde(default)]
     verification: Vec<CriterionCheck>,
+    /// Only if you are a council: your decision, with the views that lost.
+    decision: Option<DecisionRecord>,
 }
 
 impl From<Ending> for Report {
@@ -54,7 +58,7 @@ impl From<Ending> for Report {
             uncertainties: it.uncertainties,
             unresolved_dissent: it.unresolved_dissent,
             verification: it.verification,
-            decision: None,
+            decision: it.decision.map(Into::into),
         }
     }
 }

@@ -1,12 +1,14 @@
 //! The verbs for looking after projects.
 
+use std::sync::{Arc, Mutex, PoisonError};
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use steward_core::artifacts::{Id, RiskLevel, Span};
 use steward_core::conversation::Turn;
 use steward_core::project::{Change, Proposal};
-use steward_core::{Failure, Steward};
+use steward_core::{Failure, Reader, Steward};
 
 use crate::Tools;
 
@@ -125,6 +127,49 @@ impl Tools {
                 Ok(json!({"line": turn.context().await?.project}))
             },
         )
+    }
+
+    /// Adds `project_bind` for a model that has no [`Turn`], such as an MCP client. While it is
+    /// bound, each reply of these tools is `{"reply": …, "project": LINE}`, and each error ends with
+    /// the line. The binding lasts as long as the set does, and is not recorded.
+    pub fn bindable(self, reader: &Reader) -> Self {
+        let binding = Binding { reader: reader.clone(), project: Arc::default() };
+        self.with(
+            "project_bind",
+            "Has each reply from now on carry a project's autonomy and health.",
+            &binding,
+            Binding::set,
+        )
+        .then(move |reply| binding.clone().annotate(reply))
+    }
+}
+
+#[derive(Clone)]
+struct Binding {
+    reader: Reader,
+    project: Arc<Mutex<Option<Id>>>,
+}
+
+impl Binding {
+    async fn set(self, Bind { project }: Bind) -> Result<&'static str, Failure> {
+        if let Some(id) = &project {
+            self.reader.project(id).await?;
+        }
+        let done = if project.is_some() { "bound" } else { "unbound" };
+        *self.project.lock().unwrap_or_else(PoisonError::into_inner) = project;
+        Ok(done)
+    }
+
+    async fn annotate(self, reply: Result<Value, Failure>) -> Result<Value, Failure> {
+        let bound = self.project.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let Some(id) = bound else { return reply };
+        // The call has had its effect, so a project that is gone must not turn it into a failure.
+        let status = self.reader.project(&id).await;
+        let line = status.map_or_else(|gone| gone.to_string(), |it| it.to_string());
+        match reply {
+            Ok(reply) => Ok(json!({"reply": reply, "project": line})),
+            Err(error) => Err(format!("{error}\n{line}").into()),
+        }
     }
 }
 

@@ -1,16 +1,42 @@
+use std::sync::{Arc, Mutex};
+
 use serde_json::{Value, json};
-use steward_core::artifacts::{ParticipantCard, ResourceCard, StewardRelationship};
-use steward_core::{Host, MemoryStore};
+use steward_core::artifacts::{
+    GoalId, ParticipantCard, ParticipantKind, ResourceCard, ResultEnvelope, StewardRelationship,
+};
+use steward_core::{Failure, Host, MemoryStore, async_trait};
 use steward_tools::Tools;
 
 async fn call(tools: &Tools, name: &str, arguments: Value) -> Value {
     tools.get(name).unwrap().call(arguments).await.unwrap_or_else(|it| panic!("{name}: {it}"))
 }
 
+/// Remembers what the results that it is given claim.
+#[derive(Default)]
+struct Notebook(Mutex<Vec<String>>);
+
+#[async_trait]
+impl steward_core::conversation::Memory for Notebook {
+    async fn recall(&self, _: &str, _: Option<&GoalId>) -> Result<Vec<String>, Failure> {
+        Ok(self.0.lock().unwrap().clone())
+    }
+
+    async fn capture(
+        &self,
+        _: &str,
+        _: &GoalId,
+        outcomes: &[Arc<ResultEnvelope>],
+    ) -> Result<(), Failure> {
+        self.0.lock().unwrap().extend(outcomes.iter().flat_map(|it| it.claims.clone()));
+        Ok(())
+    }
+}
+
 async fn with_a_goal(risk: &str) -> (Host, Tools) {
-    let host = Host::open(MemoryStore::new()).await.unwrap();
+    let host = Host::builder(MemoryStore::new()).memory(Notebook::default()).open().await.unwrap();
     let (principal, tools) = (host.principal(), Tools::steward(&host.steward()));
-    let relationship = StewardRelationship::new("rel", "owner", "steward").unwrap();
+    let mut relationship = StewardRelationship::new("rel", "owner", "steward").unwrap();
+    relationship.memory_policy.allowed_scopes = vec!["project".into()];
     principal.establish(relationship.allow(["read"])).await.unwrap();
     principal.register(ParticipantCard::new("worker").unwrap()).await.unwrap();
     principal.register(ResourceCard::new("repo", "shelf").unwrap()).await.unwrap();
@@ -84,4 +110,38 @@ async fn every_schema_is_an_object_without_references() {
         assert!(schema["type"] == "object" && schema["properties"].is_object(), "{tool:?}");
         assert!(!schema.to_string().contains("$ref"), "{tool:?}");
     }
+}
+
+#[tokio::test]
+async fn a_model_sees_the_portfolio_and_recalls_the_outcomes_that_it_kept() {
+    let (host, tools) = with_a_goal("low").await;
+    call(&tools, "delegate", delegation("read")).await;
+    let report = json!({"status": "completed", "claims": ["Gone."]});
+    call(&Tools::participant(&host.begin("work").await.unwrap()), "report", report).await;
+    let portfolio = call(&tools, "portfolio", json!({})).await;
+    assert!(portfolio["goals"][0]["outcomes"][0].as_str().unwrap().ends_with("Gone."));
+
+    let keep = json!({"goal_contract_id": "goal", "scope": "project", "work_order_ids": ["work"]});
+    call(&tools, "keep", keep).await;
+    call(&tools, "close_goal", json!({"goal_contract_id": "goal", "answer": "Done."})).await;
+    let recalled = call(&tools, "recall", json!({})).await;
+    assert_eq!(recalled["memory"]["supplied"]["project"], json!(["Gone."]));
+}
+
+#[tokio::test]
+async fn a_council_completes_by_reporting_its_decision() {
+    let (host, tools) = with_a_goal("low").await;
+    let card = ParticipantCard::new("worker").unwrap();
+    let council = ParticipantCard { kind: ParticipantKind::Council, ..card };
+    host.principal().register(council).await.unwrap();
+    call(&tools, "delegate", delegation("read")).await;
+    let own = Tools::participant(&host.begin("work").await.unwrap());
+    assert!(!json!(own.get("report").unwrap().schema()).to_string().contains("$ref"));
+    let decision =
+        json!({"decision_id": "way", "goal_contract_id": "goal", "decision": "By rail."});
+    let report = json!({"status": "completed", "claims": ["rail"], "decision": decision});
+    call(&own, "report", report).await;
+    let ended = call(&tools, "wait", json!({"id": "work"})).await;
+    assert_eq!(ended["status"], "completed");
+    assert_eq!(ended["decision"]["decision"], "By rail.");
 }

@@ -78,7 +78,8 @@ impl Args {
                 (None, Some(member)) => Gateway::member(Tools::inbox(&host.inbox(member)?)),
                 (None, None) => {
                     let steward = host.steward();
-                    Gateway::steward(Tools::steward(&steward).and(Tools::projects(&steward)))
+                    let verbs = Tools::steward(&steward).and(Tools::projects(&steward));
+                    Gateway::steward(verbs.bindable(&steward))
                 }
             };
             if let Some(seconds) = self.patience {
