@@ -7,7 +7,7 @@ use crate::context::Context;
 use crate::exit::Outcome;
 use crate::views;
 
-/// Show an artifact as it stands, an action, or a pending matter
+/// Show an artifact as it stands, an action, a request, or a pending matter
 #[derive(clap::Args)]
 pub struct Args {
     /// Its id
@@ -24,6 +24,10 @@ impl Args {
         if let Some(matter) = reader.pending().await?.iter().find(|it| it.id == *self.id) {
             let text = views::pending(matter)?;
             return context.print(matter, || text);
+        }
+        match reader.request(&self.id).await {
+            Err(error) if error.code() == Code::NotFound => {}
+            request => return print(context, &request?),
         }
         let trace = reader.why(&self.id).await.map_err(|_| missing.clone())?;
         let action = trace.actions.iter().find(|it| {

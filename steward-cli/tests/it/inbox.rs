@@ -33,6 +33,7 @@ fn a_correction_is_read_decided_answered_and_collected_once() {
     site.expect(3, "run run.yaml");
     let id = send(&site, "kim Use \u{1b}[2Jmetres --constraint short");
     site.error(1, &format!("inbox status {id} --as peer"));
+    assert_eq!(site.json(0, &format!("show {id}"))["stage"], "delivered");
     let read = site.expect(0, "inbox read --as kim").out;
     assert_has(&read, &[&id, "from the Principal", r"Use \u{1b}[2Jmetres", "short"]);
 
@@ -51,6 +52,7 @@ fn a_correction_is_read_decided_answered_and_collected_once() {
     assert_eq!(site.expect(0, "inbox collect").out, "no new answer\n");
     site.expect(0, &format!("inbox accept {id}"));
     assert_eq!(site.json(0, &format!("inbox status {id}"))["stage"], "accepted");
+    assert_has(&site.expect(0, &format!("show {id}")).out, &["accepted", "Done"]);
     site.expect(0, "verify");
 }
 
