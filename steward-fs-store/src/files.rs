@@ -1,9 +1,10 @@
 //! The real disk.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::disk::{Disk, Latch, Stamp};
 use crate::layout::{self, CACHE, DRAFT, JOURNAL, MARK, found, is_read_only};
@@ -15,16 +16,18 @@ pub(crate) struct Files {
     journal: PathBuf,
     mark: PathBuf,
     /// The journal, and its identity, as [`Disk::stat`] last found it.
-    open: Option<(File, (u64, u64))>,
+    open: Option<(Arc<File>, (u64, u64))>,
+    /// The mark as it was last opened for writing, beside that journal.
+    open_mark: Mutex<Option<File>>,
     // Fields drop in this order, and `Writing` must never outlast `Turn`.
-    writing: Option<Flock>,
+    writing: Option<Flock<Arc<File>>>,
     turn: Option<Flock>,
 }
 
 impl Files {
     pub(crate) fn new(directory: PathBuf) -> Self {
         let (journal, mark) = (directory.join(JOURNAL), directory.join(MARK));
-        Self { directory, journal, mark, open: None, writing: None, turn: None }
+        Self { directory, journal, mark, open: None, open_mark: Mutex::default(), writing: None, turn: None }
     }
 
     /// Calls `use_it` with the journal open for writing. A store that may only be read fails here
@@ -38,7 +41,14 @@ impl Files {
     }
 
     fn file(&self) -> io::Result<&File> {
-        self.open.as_ref().map(|(file, _)| file).ok_or_else(|| ErrorKind::NotFound.into())
+        self.open.as_ref().map(|(file, _)| &**file).ok_or_else(|| ErrorKind::NotFound.into())
+    }
+
+    /// The open mark, unless it has been deleted or replaced since.
+    fn open_mark(&self) -> MutexGuard<'_, Option<File>> {
+        let mut mark = self.open_mark.lock().unwrap_or_else(PoisonError::into_inner);
+        mark.take_if(|file| !file.metadata().is_ok_and(|it| it.nlink() > 0));
+        mark
     }
 }
 
@@ -54,7 +64,8 @@ impl Disk for Files {
                 file => file?,
             };
             metadata = file.metadata()?;
-            self.open = Some((file, layout::identity(&metadata)));
+            self.open = Some((Arc::new(file), layout::identity(&metadata)));
+            self.open_mark = Mutex::default();
         }
         let identity = layout::identity(&metadata);
         Ok(Some(Stamp { identity, len: metadata.size(), modified: metadata.modified()? }))
@@ -112,26 +123,35 @@ impl Disk for Files {
     }
 
     fn read_mark(&self) -> io::Result<Option<Vec<u8>>> {
-        let Some(file) = found(File::open(&self.mark))? else { return Ok(None) };
-        let mut bytes = Vec::with_capacity(mark::LEN);
-        file.take(mark::LEN as u64).read_to_end(&mut bytes)?;
-        Ok(Some(bytes))
+        let mut bytes = vec![0; mark::LEN];
+        let read = match &*self.open_mark() {
+            Some(file) => Some(file.read_at(&mut bytes, 0)?),
+            None => found(File::open(&self.mark).and_then(|file| file.read_at(&mut bytes, 0)))?,
+        };
+        Ok(read.map(|len| bytes[..len].to_vec()))
     }
 
     fn write_mark(&self, bytes: &[u8]) -> io::Result<()> {
-        layout::open_private(&self.mark)?.write_all(bytes)
+        match &mut *self.open_mark() {
+            Some(file) => file.write_all_at(bytes, 0),
+            closed => closed.insert(layout::open_private(&self.mark)?).write_all_at(bytes, 0),
+        }
     }
 
     fn try_latch(&mut self, latch: Latch) -> io::Result<bool> {
         // Locking the directory and the journal themselves leaves no lock file to be tidied away.
-        let (held, path) = match latch {
-            Latch::Turn => (&mut self.turn, &self.directory),
-            Latch::Writing => (&mut self.writing, &self.journal),
-        };
-        if held.is_none() {
-            *held = Flock::exclusive(File::open(path)?)?;
+        match latch {
+            Latch::Turn if self.turn.is_none() => {
+                self.turn = Flock::exclusive(File::open(&self.directory)?)?;
+                Ok(self.turn.is_some())
+            }
+            Latch::Writing if self.writing.is_none() => {
+                let (journal, _) = self.open.as_ref().ok_or(ErrorKind::NotFound)?;
+                self.writing = Flock::exclusive(journal.clone())?;
+                Ok(self.writing.is_some())
+            }
+            Latch::Turn | Latch::Writing => Ok(true),
         }
-        Ok(held.is_some())
     }
 
     fn is_being_written(&self) -> io::Result<bool> {

@@ -84,7 +84,7 @@ pub(crate) fn create_private_directory(path: &Path) -> io::Result<()> {
 
 /// Opens `path` for writing, creating it for its owner alone, and keeps what it holds.
 pub(crate) fn open_private(path: &Path) -> io::Result<File> {
-    File::options().write(true).create(true).truncate(false).mode(0o600).open(path)
+    File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
 }
 
 pub(crate) fn identity(metadata: &Metadata) -> (u64, u64) {

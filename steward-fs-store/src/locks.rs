@@ -1,5 +1,6 @@
 //! Locks that end with their process.
 
+use std::borrow::Borrow;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -11,18 +12,18 @@ use crate::layout::{self, found, identity};
 const SETTLED: Duration = Duration::from_secs(60);
 
 /// A lock on an open file.
-pub(crate) struct Flock(File);
+pub(crate) struct Flock<F: Borrow<File> = File>(F);
 
-impl Flock {
-    pub(crate) fn exclusive(file: File) -> io::Result<Option<Self>> {
-        Self::taken(file.try_lock(), file)
+impl<F: Borrow<File>> Flock<F> {
+    pub(crate) fn exclusive(file: F) -> io::Result<Option<Self>> {
+        Self::taken(file.borrow().try_lock(), file)
     }
 
-    pub(crate) fn shared(file: File) -> io::Result<Option<Self>> {
-        Self::taken(file.try_lock_shared(), file)
+    pub(crate) fn shared(file: F) -> io::Result<Option<Self>> {
+        Self::taken(file.borrow().try_lock_shared(), file)
     }
 
-    fn taken(outcome: Result<(), TryLockError>, file: File) -> io::Result<Option<Self>> {
+    fn taken(outcome: Result<(), TryLockError>, file: F) -> io::Result<Option<Self>> {
         match outcome {
             Ok(()) => Ok(Some(Self(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
@@ -31,10 +32,10 @@ impl Flock {
     }
 }
 
-impl Drop for Flock {
+impl<F: Borrow<File>> Drop for Flock<F> {
     fn drop(&mut self) {
         // Closing is not enough: a child that was just forked shares the open file, and its lock.
-        let _ = self.0.unlock();
+        let _ = self.0.borrow().unlock();
     }
 }
 
