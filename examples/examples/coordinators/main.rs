@@ -80,7 +80,8 @@ async fn doomed(folder: &Path) -> Result<(), Failure> {
     staff(&host, folder, true).await?;
     host.steward().submit(plan()?).await?;
     let reader = host.reader();
-    host.run_until(tokio::time::timeout(Duration::from_secs(120), reader.wait("deliver"))).await???;
+    host.run_until(tokio::time::timeout(Duration::from_secs(120), reader.wait("deliver")))
+        .await???;
     Ok(())
 }
 

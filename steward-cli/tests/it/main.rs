@@ -3,8 +3,8 @@
 mod changes;
 mod crashes;
 mod inbox;
-mod projects;
 mod mcp;
+mod projects;
 mod reading;
 mod report;
 mod running;
