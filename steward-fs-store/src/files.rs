@@ -27,7 +27,15 @@ pub(crate) struct Files {
 impl Files {
     pub(crate) fn new(directory: PathBuf) -> Self {
         let (journal, mark) = (directory.join(JOURNAL), directory.join(MARK));
-        Self { directory, journal, mark, open: None, open_mark: Mutex::default(), writing: None, turn: None }
+        Self {
+            directory,
+            journal,
+            mark,
+            open: None,
+            open_mark: Mutex::default(),
+            writing: None,
+            turn: None,
+        }
     }
 
     /// Calls `use_it` with the journal open for writing. A store that may only be read fails here
