@@ -57,6 +57,25 @@ impl Authority {
         })
     }
 
+    /// What the forbid and confirm rules alone say of a request: `None` if none matches, or if no rule
+    /// could name the action. Use it for the name of a tool that is judged as other actions, so that a
+    /// restriction on that name still holds.
+    pub fn check_restrictions(
+        &self,
+        action: &str,
+        resource: &str,
+        params: &Params,
+        now: Timestamp,
+    ) -> Option<Decision<'_>> {
+        let mut free = action::glance(action.as_bytes()).is_none();
+        let decision = self.judge(action, resource, params, now, |request| {
+            let restriction = self.restriction(request, &mut Work::new())?;
+            free = restriction.is_none();
+            restriction.map(|rule| Decision::Confirm(Basis(rule))).ok_or(Cause::Action)
+        });
+        (!free).then_some(decision)
+    }
+
     /// Applies line 1, and hands `decide` the request in normal form.
     #[inline(always)]
     fn judge<'a>(
@@ -114,6 +133,20 @@ impl Authority {
                     .map_err(|cause| if work.afford(0) { cause } else { Cause::TooCostly })?,
             );
         }
+        match (self.restriction(request, work)?, giver) {
+            (Some(rule), _) => Ok(Decision::Confirm(Basis(rule))),
+            // Every chain ends in a gate of rules, so there is a giver and it is not a scope.
+            (None, giver) => giver.map(|rule| Decision::Allow(Basis(rule))).ok_or(Cause::TooCostly),
+        }
+    }
+
+    /// Applies lines 3 and 4, and returns a confirm rule that matches.
+    #[inline(always)]
+    fn restriction(
+        &self,
+        request: &Request<'_>,
+        work: &mut Work,
+    ) -> Result<Option<&Rule>, Cause<'_>> {
         let mut restriction = None;
         self.0.restrictions.iter().any(|layer| {
             layer.any(request, work, |rule, work| {
@@ -124,11 +157,9 @@ impl Authority {
                 matches && rule.forbids()
             })
         });
-        match (restriction, giver) {
-            (Some(rule), _) if rule.forbids() => Err(Cause::Forbidden(rule)),
-            (Some(rule), _) if work.afford(0) => Ok(Decision::Confirm(Basis(rule))),
-            // Every chain ends in a gate of rules, so there is a giver and it is not a scope.
-            (None, Some(rule)) if work.afford(0) => Ok(Decision::Allow(Basis(rule))),
+        match restriction {
+            Some(rule) if rule.forbids() => Err(Cause::Forbidden(rule)),
+            confirm if work.afford(0) => Ok(confirm),
             // Some forbid rule may not have been tried.
             _ => Err(Cause::TooCostly),
         }

@@ -365,3 +365,32 @@ fn only_reading_listing_and_analyzing_change_nothing() {
     assert_eq!(["read", "List.deep", "analyze"].map(only_reads), [true; 3]);
     assert_eq!(["reader", "write", "*", "", "read."].map(only_reads), [false; 5]);
 }
+
+#[test]
+fn restrictions_alone_speak_of_an_action_that_no_rule_gives() {
+    let chain = rules(json!([
+        {"allow": "read"}, {"forbid": "move", "resources": "*.pem"}, {"confirm": "move_file"},
+        {"forbid": "*", "resources": "vault"},
+    ]));
+    let said = |action, resource| {
+        let decision = chain.check_restrictions(action, resource, &Params::new(), Timestamp::EPOCH);
+        decision.map(|it| it.verdict())
+    };
+    assert_eq!(said("Move", "repo/key.pem"), Some(Deny));
+    assert_eq!(said("move", "repo/a.md"), None);
+    assert_eq!(said("move_file", "repo/a.md"), Some(Confirm));
+    assert_eq!(said("move_file", "vault/a.md"), Some(Deny));
+    assert_eq!(said("move", "repo/../a.md"), Some(Deny));
+    assert_eq!(said("files/move", "repo/key.pem"), None);
+}
+
+#[test]
+fn an_action_is_valid_exactly_when_none_of_its_parts_is_empty() {
+    let all = authority(json!({"allowed_actions": "*"}));
+    for (length, dots) in (1..9).flat_map(|length| (0..1 << length).map(move |dots| (length, dots)))
+    {
+        let action: String = (0..length).map(|at| ['a', '.'][dots >> at & 1]).collect();
+        let expected = if action.split('.').any(str::is_empty) { Deny } else { Allow };
+        assert_eq!(verdict(&all, &action, "p"), expected, "{action}");
+    }
+}

@@ -179,6 +179,10 @@ fn loosening_any_limit_broadens_and_tightening_it_does_not() {
         (json!({"pay": {"cost": 1}}), json!({"pay": {"cost": 2}})),
         (
             json!({"purchase": {"cost": "n"}}),
+            json!({"purchase": {"cost": "n"}, "spend_money": {"cost": 1}}),
+        ),
+        (
+            json!({"purchase": {"cost": "n"}}),
             json!({"purchase": {"cost": "n"}, "spend_money": {"cost": "n"}}),
         ),
     ];

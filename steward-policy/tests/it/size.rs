@@ -140,3 +140,28 @@ fn a_long_chain_keeps_every_forbid() {
     assert!((0..200).all(|n| verdict(&chain, "read", &format!("p/d{n}")) == Deny));
     assert_eq!(verdict(&chain, "read", "p/d200"), Allow);
 }
+
+#[test]
+fn rules_that_differ_only_in_a_text_are_all_found_whichever_parameter_holds_it() {
+    let cases =
+        || (0..6).flat_map(|param| (0..20).map(move |n| (format!("p{param}"), format!("v{n}"))));
+    let many =
+        rules(cases().map(|(name, text)| json!({"allow": "*", "where": {name: text}})).collect());
+    for (name, text) in cases() {
+        assert_eq!(verdict_with(&many, "send", json!({&name: text})), Allow, "{name} {text}");
+    }
+}
+
+#[test]
+fn several_rules_together_cover_up_to_64_lists_beside_any_number_of_single_values() {
+    let ask = |lists: usize| {
+        let with = |first: Value, list: Value| {
+            let lists = (1..lists).map(|n| (format!("list{n}"), list.clone()));
+            let single = (0..9).map(|n| (format!("single{n}"), json!(true)));
+            Value::from_iter(lists.chain(single).chain([("first".to_owned(), first)]))
+        };
+        let either = [1, 2].map(|n| json!({"allow": "*", "where": with(n.into(), true.into())}));
+        verdict_with(&rules(json!(either)), "read", with(json!([1, 2]), json!([true, true])))
+    };
+    assert_eq!([64, 65, 66].map(ask), [Allow, Deny, Deny]);
+}
