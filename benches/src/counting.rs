@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use steward_core::{Lock, Record, Store, StoreError, async_trait};
 
 /// Counts a store's appends, each of which is one sync, and the bytes of their records.
+#[derive(Debug)]
 pub struct Counting<S> {
     store: S,
     appends: AtomicU64,

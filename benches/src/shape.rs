@@ -14,7 +14,7 @@ use steward_core::{Attempt, Failure, Host, Plan, Report, Store};
 use crate::Counting;
 
 /// A work graph.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Shape {
     /// How many goals there are.
     pub goals: usize,
@@ -38,7 +38,7 @@ impl FromStr for Shape {
 }
 
 /// What one run of a shape took.
-#[derive(Serialize)]
+#[derive(Debug, Serialize)]
 pub struct Timing {
     /// How many orders were accepted.
     pub steps: usize,

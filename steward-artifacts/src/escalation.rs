@@ -44,6 +44,20 @@ impl EscalationRequest {
     ) -> Result<Self, ArtifactError> {
         Ok(Self::with_defaults(EscalationId::new(id)?, GoalId::new(goal)?, reason))
     }
+
+    /// Sets what is asked.
+    #[must_use]
+    pub fn question(mut self, question: impl Into<String>) -> Self {
+        self.question = Some(question.into());
+        self
+    }
+
+    /// Adds answers to choose from.
+    #[must_use]
+    pub fn options(mut self, options: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.options.extend(options.into_iter().map(Into::into));
+        self
+    }
 }
 
 vocabulary! {

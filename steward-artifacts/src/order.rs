@@ -21,7 +21,7 @@ record! {
         pub assigned_to: Option<ParticipantId>,
         /// The context that the participant is given.
         pub context_refs: Vec<String>,
-        /// What has to be true at the end. An order does not start without any.
+        /// What has to be true at the end. An order without any is refused.
         pub success_criteria: Vec<String>,
         /// What is deliberately left out.
         pub non_goals: Vec<String>,

@@ -113,6 +113,16 @@ impl Context {
         Ok(self.host().await?.reader())
     }
 
+    /// A reader to which a run that was killed no longer looks alive.
+    pub async fn reader_of_now(&self) -> Result<Reader, Failure> {
+        let host = self.host().await?;
+        // A store that may only be read is still shown, as it stands.
+        if let Err(error) = host.notice_crashes().await {
+            output::warn(format_args!("work that is shown in progress may have crashed: {error}"));
+        }
+        Ok(host.reader())
+    }
+
     /// Prints `value` under `--json`, and otherwise the text, which must be safe for a terminal.
     pub fn print<T: Display>(&self, value: &impl Serialize, text: impl FnOnce() -> T) -> Outcome {
         if self.json {

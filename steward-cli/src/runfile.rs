@@ -45,8 +45,8 @@ impl Source {
     }
 }
 
-/// Refuses a restriction on `move` that would hold nothing back, since a directory judges a move as
-/// its parts. A class or another kind of resource can give the word a meaning.
+/// Refuses a restriction on `move` alone. A directory judges a move as its parts, so no comparison
+/// would show a later file to lift it. A class or another kind of resource can give the word a meaning.
 pub fn ensure_moves_are_held(path: &Path, artifacts: &[Located]) -> Result<(), Failure> {
     let defines = |it: &Located| match &it.artifact {
         Artifact::Resource(card) => card.kind != DIRECTORY,
@@ -70,7 +70,7 @@ pub fn ensure_moves_are_held(path: &Path, artifacts: &[Located]) -> Result<(), F
         for actions in restrictions.map(|it| &it.actions).chain([listed]) {
             let names = |name: &str| actions.iter().any(|it| it.eq_ignore_ascii_case(name));
             if names("move") && !["*", "read", "write", "delete"].into_iter().any(names) {
-                let cause = "a restriction on `move` holds nothing back: a move is judged as \
+                let cause = "grants do not name `move`: a move is judged as \
                              reading and deleting its source and writing its target, so restrict \
                              `delete` or `write`";
                 return Err(Failure::bad_input(cause).at(files::place(path, *line)));

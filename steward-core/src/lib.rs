@@ -23,13 +23,13 @@
 //!
 //! ```
 //! use steward_core::artifacts::*;
-//! use steward_core::{Attempt, Failure, Host, MemoryStore, Passage, Report, Request};
+//! use steward_core::{Attempt, Failure, Host, MemoryStore, Report, Request};
 //!
 //! async fn reader(attempt: Attempt) -> Result<Report, Failure> {
 //!     let mut report = Report::completed();
 //!     for path in ["repo/docs/guide.md", "repo/.env"] {
-//!         if let Passage::Permit(permit) = attempt.gate().pass(Request::new("read", path)).await? {
-//!             let done = permit.settle(Ok("what your own tool read".into())).await?;
+//!         let tool = async || Ok("what your own tool read".into());
+//!         if let Ok(done) = attempt.gate().run(Request::new("read", path), tool).await {
 //!             report = report.claim(format!("{path} reads well")).evidence(done.evidence);
 //!         }
 //!     }
@@ -156,7 +156,9 @@
 //! };
 //! let answer = host.run_until(program).await??;
 //! assert_eq!(answer.completed[0].results[0].acceptance, Acceptance::Verified);
-//! assert_eq!(answer.material_risks, ["add: adder dissents: The question was too easy."]);
+//! assert_eq!(answer.material_risks[0], "add: adder dissents: The question was too easy.");
+//! // Neither of them cited an action, and two that agree are no evidence.
+//! assert_eq!(answer.material_risks[1], "results verified with no action as evidence: 1");
 //! # Ok::<(), Failure>(()) }).unwrap();
 //! ```
 //!
@@ -182,6 +184,7 @@ mod clock;
 pub mod conformance;
 pub mod conversation;
 mod council;
+mod debug;
 mod driver;
 pub mod engine;
 mod error;
@@ -202,7 +205,7 @@ pub use clock::Clock;
 pub use driver::transfer::{Audited, Bundle, export, verify};
 pub use engine::admit::{Admission, Amendment, FieldChange, Placed, RunFile, Setup};
 pub use engine::approval::Subject;
-pub use engine::gate::{Call, Repeat, Request, Resolution, Touch};
+pub use engine::gate::{Call, Deed, Outcome, Repeat, Request, Resolution, Touch};
 pub use engine::goal::ClosedGoal;
 pub use engine::grant::Standing;
 pub use engine::note::{Note, NoteKind};
@@ -215,6 +218,7 @@ pub use handle::{
 };
 pub use participant::{Failure, Participant};
 pub use runner::{InDoubt, Reconciled, Runner};
+pub use serde_json;
 pub use steward_artifacts as artifacts;
 pub use steward_policy as policy;
 pub use store::{FORMAT_VERSION, Head, Lock, MemoryStore, Record, Store, StoreError};

@@ -1,5 +1,7 @@
 //! The port that does work orders.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 
 use crate::artifacts::Health;
@@ -10,7 +12,18 @@ pub type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 /// Does one work order at a time, or several at once: an agent, a tool, a workflow or a person.
 ///
-/// Any `async` closure from an [`Attempt`] to a `Result<Report, Failure>` is one.
+/// An `async fn(Attempt) -> Result<Report, Failure>` is one, and so is a closure that returns such a
+/// future. The future outlives the call, so it takes its own copy of what the closure holds:
+///
+/// ```
+/// # use steward_core::{Attempt, Participant, Report};
+/// fn greeter(name: String) -> impl Participant {
+///     move |_: Attempt| {
+///         let name = name.clone();
+///         async move { Ok(Report::completed().claim(format!("Hello, {name}."))) }
+///     }
+/// }
+/// ```
 ///
 /// # Contract
 ///
@@ -20,7 +33,8 @@ pub type Failure = Box<dyn std::error::Error + Send + Sync>;
 ///   follows. A [`Report`] of failure is taken as its considered answer and is not retried.
 /// - [`work`](Participant::work) may be called again for the same order, after a crash or a
 ///   failure. Effects that an earlier attempt completed are answered from the record, provided
-///   that it makes the same requests.
+///   that it makes the same requests. One that cannot, such as a model, finds them in
+///   [`Assignment::already_done`](crate::Assignment::already_done).
 /// - The future is dropped when the attempt is cancelled or runs out of time. Work that it has
 ///   handed elsewhere should watch [`Attempt::cancelled`].
 /// - It does not block its thread for long, unless the host has a
@@ -45,5 +59,16 @@ where
 {
     async fn work(&self, attempt: Attempt) -> Result<Report, Failure> {
         self(attempt).await
+    }
+}
+
+#[async_trait]
+impl<P: Participant + ?Sized> Participant for Arc<P> {
+    async fn work(&self, attempt: Attempt) -> Result<Report, Failure> {
+        (**self).work(attempt).await
+    }
+
+    async fn probe(&self) -> Health {
+        (**self).probe().await
     }
 }

@@ -42,7 +42,7 @@ impl Desk {
     /// A relationship with the participants `ann` and `bob`, these resources and an open goal.
     pub fn new(relationship: StewardRelationship, resources: [&str; 2]) -> Self {
         let (mut desk, by) = (Self::default(), Actor::Principal);
-        desk.give(&by, Establish { relationship, restore: false }).unwrap();
+        desk.give(&by, Establish(relationship)).unwrap();
         for id in ["ann", "bob"] {
             desk.give(&by, Register::from(ParticipantCard::new(id).unwrap())).unwrap();
         }

@@ -4,8 +4,10 @@
 use futures::executor::block_on;
 use serde_json::{Value, json};
 use steward_core::artifacts::{AuthorityGrant, Charge, Finding, RiskLevel};
-use steward_core::engine::{Actor, Outcome, Ruling, Settle};
-use steward_core::{Bundle, Code, Head, MemoryStore, Plan, Record, Report, Request, Store};
+use steward_core::engine::{Actor, Ruling, Settle};
+use steward_core::{
+    Bundle, Code, Head, MemoryStore, Outcome, Plan, Record, Report, Request, Store,
+};
 
 use crate::desk::{self, Desk, attempt, order};
 use crate::oracle::{Entry, Oracle};

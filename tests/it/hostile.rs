@@ -9,10 +9,10 @@ use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use steward_core::artifacts::{AuthorityGrant, Charge, Recovery, StewardRelationship};
 use steward_core::engine::{
-    Actor, Cancel, Establish, GiveUp, Outcome, Park, Revoke, Ruling, Settle, State, TakeOver,
+    Actor, Cancel, GiveUp, Park, Revoke, Ruling, SetPolicy, Settle, State, TakeOver,
 };
 use steward_core::policy::Witness;
-use steward_core::{Plan, Report, Request};
+use steward_core::{Outcome, Plan, Report, Request};
 use steward_policy::strategy;
 
 use crate::desk::{self, Desk, attempt, order};
@@ -153,7 +153,7 @@ impl Game {
             }
             Move::WidenPolicy => {
                 let relationship = desk::relationship().allow(["*"]);
-                desk.give(&by, Establish { relationship, restore: true }).unwrap_err();
+                desk.give(&by, SetPolicy(relationship.standing_authority)).unwrap_err();
             }
             Move::Usurp => drop(desk.give(&by, TakeOver { steward: None }).unwrap_err()),
             Move::PrincipalDecides(approve) => {

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use stateright::{Checker, Model, Property};
 use steward_core::artifacts::AuthorityGrant;
-use steward_core::engine::{Actor, Outcome, Revoke, Ruling, Settle, TakeOver};
-use steward_core::{Plan, Request};
+use steward_core::engine::{Actor, Revoke, Ruling, Settle, TakeOver};
+use steward_core::{Outcome, Plan, Request};
 
 use crate::desk::{self, Desk, attempt, order};
 

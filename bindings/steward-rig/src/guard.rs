@@ -42,6 +42,12 @@ pub struct Guard {
     tally: Arc<Mutex<Tally>>,
 }
 
+impl std::fmt::Debug for Guard {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Guard").field("mapped", &self.mapped).finish_non_exhaustive()
+    }
+}
+
 /// What came of the calls under a guard and its clones.
 #[derive(Default)]
 pub(crate) struct Tally {

@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 
+use steward_core::Outcome as Happened;
 use steward_core::artifacts::Artifact;
-use steward_core::engine::Outcome as Happened;
 use steward_core::{ActionSummary, Code, Plain, Trace};
 
 use crate::context::Context;

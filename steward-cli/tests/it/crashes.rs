@@ -38,7 +38,9 @@ fn paid_and_killed() -> Site {
     site.approve();
     let running = site.start("run run.yaml");
     until(|| site.read("project/ledger") == "paid\n");
+    assert_eq!(site.pending().len(), 0, "the run is alive");
     running.kill();
+    assert_eq!(site.pending()[0]["kind"], "unknown_outcome");
     for _ in 0..2 {
         site.expect(3, "run run.yaml");
         assert_eq!(site.pending()[0]["kind"], "unknown_outcome");

@@ -48,7 +48,7 @@ fn what_init_writes_runs_and_is_never_overwritten() {
 }
 
 #[test]
-fn a_restriction_on_move_alone_is_refused_since_it_would_hold_nothing_back() {
+fn a_restriction_on_move_alone_is_refused_in_a_run_file() {
     for (from, to) in [
         ("[delete, exec]", "[move]"),
         ("resource_scope", "forbidden_actions: [Move]\nresource_scope"),

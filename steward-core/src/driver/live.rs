@@ -1,6 +1,6 @@
 //! An attempt that this process is running: whether it is over, and whether it only waits.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
 use crate::engine::Actor;
@@ -15,6 +15,8 @@ pub(crate) struct Live {
     pub(crate) changed: Signal,
     /// Whether the store was unavailable to it, so that a failure may not be its own fault.
     pub(crate) outage: AtomicBool,
+    /// How often it has reported spending.
+    pub(crate) spendings: AtomicU32,
     over: AtomicBool,
     ended: Signal,
     calls: Mutex<Calls>,
@@ -37,6 +39,7 @@ impl Live {
             hosted,
             changed: Signal::default(),
             outage: AtomicBool::new(false),
+            spendings: AtomicU32::new(0),
             over: AtomicBool::new(false),
             ended: Signal::default(),
             calls: Mutex::default(),

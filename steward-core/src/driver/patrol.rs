@@ -63,10 +63,32 @@ impl Shared {
         self.round(&mut watch).await.inspect_err(|_| watch.silence.clear())
     }
 
+    /// Ends the attempts that were at work in processes which are known to be dead.
+    pub(crate) async fn notice_crashes(&self) -> Result<(), Error> {
+        let found = self.survey().await?;
+        let at_work = |worker: &WorkerId| found.others.get(worker).is_some_and(|(_, it)| *it);
+        for worker in found.rota.iter().filter(|it| found.duty.is_ok() && at_work(it)) {
+            if self.is_dead(worker).await? {
+                let lost = DeclareLost { worker: worker.clone(), silent_since: None };
+                self.journal.submit(self.journal.inner.crew.actor(), lost).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn survey(&self) -> Result<Survey, Error> {
+        let crew = &self.journal.inner.crew;
+        let (own, by) = (crew.worker.clone(), crew.actor());
+        self.journal.view(false, move |state, _| survey(state, &own, &by)).await
+    }
+
+    async fn is_dead(&self, worker: &WorkerId) -> Result<bool, Error> {
+        Ok(matches!(self.journal.inner.store.try_lock(worker.as_str()).await?, Lock::Acquired(_)))
+    }
+
     async fn round(&self, watch: &mut Watch) -> Result<bool, Error> {
         let (journal, inner) = (&self.journal, &self.journal.inner);
-        let (own, by) = (inner.crew.worker.clone(), inner.crew.actor());
-        let found = journal.view(false, move |state, _| survey(state, &own, &by)).await?;
+        let found = self.survey().await?;
         found.duty?;
         if watch.presence.is_none() {
             let lock = inner.store.try_lock(inner.crew.worker.as_str()).await?;
@@ -79,7 +101,7 @@ impl Shared {
         for worker in found.rota {
             let Some(&(seen, at_work)) = found.others.get(&worker) else { continue };
             more |= at_work;
-            let dead = matches!(inner.store.try_lock(worker.as_str()).await?, Lock::Acquired(_));
+            let dead = self.is_dead(&worker).await?;
             let since =
                 at_work.then(|| watch.silence.entry(worker.clone()).or_insert((seen, now)).1);
             if dead

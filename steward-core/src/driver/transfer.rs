@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::replica::PAGE;
 use crate::artifacts::RelationshipId;
+use crate::debug::debug;
 use crate::engine::event::{Entry, MAX_RECORD};
 use crate::engine::relationship::{Imported, MarkImported};
 use crate::engine::{Actor, State};
@@ -135,6 +136,8 @@ pub struct Bundle {
     records: Vec<Record>,
     audited: Audited,
 }
+
+debug!(Bundle: relationship, audited);
 
 impl Bundle {
     /// Reads a bundle and replays it against the engine's rules. One that is damaged or truncated,

@@ -65,7 +65,7 @@ impl State {
 }
 
 /// An attempt adopts one version of an artifact. The same again changes nothing.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Adopt {
     /// The order whose accepted result made it.
     pub order: WorkOrderId,

@@ -207,6 +207,7 @@ impl Tx<'_> {
 }
 
 /// The Principal approves or rejects an approval, or a result that waits to be verified.
+#[derive(Debug)]
 pub struct Decide {
     /// What is decided.
     pub id: Id,

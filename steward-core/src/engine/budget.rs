@@ -200,7 +200,7 @@ fn ensure_few_names<'a>(names: impl Iterator<Item = &'a str>) -> Result<(), Refu
 /// full, even past a budget or after the attempt was replaced, so [`Actor::Kernel`] gives it.
 ///
 /// [`Actor::Kernel`]: super::Actor::Kernel
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Spent {
     /// The order that spent it.
     pub order: WorkOrderId,

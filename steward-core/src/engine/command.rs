@@ -7,6 +7,7 @@ use super::actor::Actor;
 use super::event::{Event, Stamp};
 use super::note::Refused;
 use crate::artifacts::{GoalId, Timestamp};
+use crate::debug::debug;
 use crate::error::Refusal;
 use crate::store::Record;
 
@@ -38,6 +39,8 @@ pub struct Tx<'a> {
     at_text: Option<String>,
     buffer: Vec<u8>,
 }
+
+debug!(Tx<'_>: by, at);
 
 impl Deref for Tx<'_> {
     type Target = State;

@@ -56,6 +56,7 @@ impl State {
 
 /// The Steward or an attempt puts a question to the Principal. The same question again is not
 /// asked twice: the reply is the answer once there is one.
+#[derive(Debug)]
 pub struct Escalate(pub EscalationRequest);
 
 impl Command for Escalate {
@@ -89,6 +90,7 @@ impl Command for Escalate {
 }
 
 /// The Principal answers an escalation, or says `done` or `not-done` of an unknown action.
+#[derive(Debug)]
 pub struct Answer {
     /// The escalation or the action.
     pub id: Id,
@@ -106,6 +108,8 @@ impl Command for Answer {
         if Serial::Action.revision(id.as_str()).is_some() {
             return tx.resolve_unknown(id, choice);
         }
+        let approval = Serial::Approval.revision(id.as_str());
+        ensure!(approval.is_none(), Invalid, "{id} takes an approval, not an answer");
         let options = &tx.escalation(id.as_str())?.document.options;
         let named =
             |same: fn(&str, &str) -> bool| options.iter().find(|it| same(it.trim(), choice));

@@ -230,6 +230,7 @@ impl Event for GoalOpened {
 
 /// Closes a goal whose orders have all ended. Questions that were never answered join the
 /// follow-ups. Closing a closed goal again changes nothing.
+#[derive(Debug)]
 pub struct Close {
     /// The goal.
     pub goal: GoalId,

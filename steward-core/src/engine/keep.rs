@@ -10,7 +10,7 @@ use crate::artifacts::{GoalId, OrderStatus, WorkOrderId};
 use crate::error::{Refusal, ensure};
 
 /// Chooses the accepted results that Memory receives, in place of any earlier choice.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Keep {
     /// A goal whose orders have all ended.
     pub goal: GoalId,

@@ -20,6 +20,7 @@ pub(crate) struct Known {
 
 /// Notes a piece of knowledge, or rewrites one. Only the Principal notes a statement, and the
 /// Steward cannot rewrite what the Principal noted.
+#[derive(Debug)]
 pub struct Remember(pub Knowledge);
 
 impl Command for Remember {
@@ -35,6 +36,7 @@ impl Command for Remember {
 }
 
 /// The Principal turns an inference or a preference into a statement.
+#[derive(Debug)]
 pub struct Confirm(pub Id);
 
 impl Command for Confirm {
@@ -47,6 +49,7 @@ impl Command for Confirm {
 }
 
 /// Takes a piece of knowledge out of the relationship's state. Its records stay in the log.
+#[derive(Debug)]
 pub struct Forget(pub Id);
 
 impl Command for Forget {

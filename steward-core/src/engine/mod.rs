@@ -11,7 +11,7 @@
 //!
 //! let relationship = StewardRelationship::new("rel-1", "owner", "steward")?;
 //! let (mut state, mut records) = (State::new(), Vec::new());
-//! let command = Establish { relationship, restore: false };
+//! let command = Establish(relationship);
 //! state.decide(&Actor::Principal, &command, Timestamp::EPOCH, &mut records)?;
 //! // Append `records` to a store here, and roll back if it refuses them.
 //! state.commit();
@@ -60,13 +60,14 @@ pub use conversation::{
     Advance, AwaitConclusion, AwaitRequest, Bind, Converse, HandOff, ReadInbox, Say, Step,
 };
 pub use escalation::{Answer, Escalate};
-pub use gate::{Ask, Outcome, Permitted, Ruling, Settle};
+pub(crate) use gate::Outcome;
+pub use gate::{Ask, Permitted, Ruling, Settle};
 pub use goal::Close;
 pub use ids::WorkerId;
 pub use keep::Keep;
 pub use knowledge::{Confirm, Forget, Remember};
 pub use registry::{Probed, Register};
-pub use relationship::{Establish, TakeOver};
+pub use relationship::{Establish, SetPolicy, TakeOver};
 pub use state::State;
 pub use steer::{Bypass, Interrupted, Redirect, Revoke};
 pub use work::{

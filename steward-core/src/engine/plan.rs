@@ -5,13 +5,15 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashMapExt};
 use serde::Serialize;
 
+use super::admit::Amendment;
 use super::approval::Subject;
 use super::command::{Command, Tx};
 use super::goal::{GoalOpened, IntentRecorded};
 use super::grant::{GrantIssued, Standing, Terms};
 use super::work::OrderIssued;
 use crate::artifacts::{
-    AuthorityGrant, GoalContract, GoalId, GrantId, Id, IntentRecord, ParticipantCard, WorkOrder,
+    Artifact, AuthorityGrant, GoalContract, GoalId, GrantId, Id, IntentRecord, ParticipantCard,
+    WorkOrder,
 };
 use crate::error::{Code, Refusal, ensure, refusal};
 
@@ -82,6 +84,12 @@ impl From<GoalContract> for Plan {
     }
 }
 
+impl From<AuthorityGrant> for Plan {
+    fn from(grant: AuthorityGrant) -> Self {
+        Self::new().grant(grant)
+    }
+}
+
 impl From<WorkOrder> for Plan {
     fn from(order: WorkOrder) -> Self {
         Self::new().order(order)
@@ -146,14 +154,21 @@ fn sorted<'a, T, N: Iterator<Item = &'a str>>(
 
 impl Tx<'_> {
     /// Whether `document` is on record already. Under a known id, other content is refused.
-    fn has<T: PartialEq + Serialize>(
+    fn has<T: Clone + PartialEq + Serialize + Into<Artifact>>(
         &self,
         id: &str,
         known: Option<&Arc<T>>,
         document: &T,
     ) -> Result<bool, Refusal> {
-        let same =
-            known.map(|known| **known == *document).or_else(|| self.retired.holds(id, document));
+        if let Some(known) = known.filter(|known| ***known != *document) {
+            let changes = Amendment::between(Id::new(id)?, &**known, document).fields;
+            let fields = Vec::from_iter(changes.into_iter().map(|it| it.name)).join(", ");
+            return Err(refusal!(
+                IdTaken,
+                "{id} is already on record with other content: {fields}"
+            ));
+        }
+        let same = known.map(|_| true).or_else(|| self.retired.holds(id, document));
         ensure!(same != Some(false), IdTaken, "{id} is already on record with other content");
         Ok(same.is_some())
     }
@@ -247,7 +262,11 @@ impl Tx<'_> {
         let id = &order.work_order_id;
         let known = self.data.orders.get(id);
         let own = known.is_none_or(|known| known.parent.as_ref() == self.by.order());
-        ensure!(own, IdTaken, "{id} is already a work order");
+        ensure!(
+            own,
+            IdTaken,
+            "{id} is already a work order of another issuer; each needs an id of its own"
+        );
         if self.has(id.as_str(), known.map(|it| &it.document), order)? {
             return Ok(());
         }

@@ -52,6 +52,7 @@ fn usable<'a, T>(card: Option<&'a Card<T>>, kind: &str, id: &str) -> Result<&'a 
 }
 
 /// The Principal registers a card, or replaces it. The same card again changes nothing.
+#[derive(Debug)]
 pub enum Register {
     /// A participant's card.
     Participant(ParticipantCard),
@@ -161,7 +162,7 @@ impl Event for ResourceRegistered {
 }
 
 /// A worker records what a probe of a participant or a resource found just now.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Probed {
     /// What was probed.
     pub id: Id,

@@ -12,7 +12,9 @@ use super::goal::ClosedGoal;
 use super::note::NoteKind;
 use super::text::ensure_no_secret;
 use super::work::Stop;
-use crate::artifacts::{ParticipantId, RelationshipStatus, StewardRelationship, WorkPolicy};
+use crate::artifacts::{
+    ParticipantId, RelationshipStatus, StandingAuthority, StewardRelationship, WorkPolicy,
+};
 use crate::error::{Refusal, ensure, refusal};
 use crate::policy::Authority;
 use crate::store::Head;
@@ -24,6 +26,8 @@ pub(crate) const MAX_DEPTH: u32 = 64;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Meta {
     pub(crate) policy: Option<Arc<Policy>>,
+    /// What [`Establish`] last stated.
+    established: Option<Arc<Policy>>,
     pub(crate) steward: Option<ParticipantId>,
     /// The hash of the first record, which tells this log from any other with the same ids.
     pub(crate) origin: Option<Head>,
@@ -77,35 +81,67 @@ impl State {
 
 /// The Principal establishes the relationship, or changes it.
 ///
-/// Stating it again as it stands changes nothing, and does not bring back a standing policy that
-/// was revoked unless `restore` says so.
-pub struct Establish {
-    /// The contract.
-    pub relationship: StewardRelationship,
-    /// Whether a revoked standing policy comes back even though its text is the same.
-    pub restore: bool,
-}
+/// A program states this at every start, so what it stated before is not news: that undoes neither
+/// a revocation of the standing policy nor a policy that has been set since.
+#[derive(Debug)]
+pub struct Establish(pub StewardRelationship);
 
 impl Command for Establish {
     type Reply = ();
 
     fn decide(&self, tx: &mut Tx) -> Result<(), Refusal> {
-        let new = &self.relationship;
-        let old = tx.policy().ok().map(|policy| &policy.document);
+        let (meta, mut new) = (&tx.data.meta, self.0.clone());
+        let Some((before, now)) = meta.established.as_ref().zip(meta.policy.as_ref()) else {
+            return tx.set_relationship(new, false, false);
+        };
+        if before.document == new {
+            return Ok(());
+        }
+        let (before, now) = (&before.document.standing_authority, &now.document.standing_authority);
+        let overridden = *before == new.standing_authority && before != now;
+        if overridden {
+            new.standing_authority = now.clone();
+        }
+        tx.set_relationship(new, overridden, false)
+    }
+}
+
+/// The Principal replaces the standing policy. Even with the same text, that ends its revocation.
+#[derive(Debug)]
+pub struct SetPolicy(pub StandingAuthority);
+
+impl Command for SetPolicy {
+    type Reply = ();
+
+    fn decide(&self, tx: &mut Tx) -> Result<(), Refusal> {
+        let (standing_authority, rest) = (self.0.clone(), tx.policy()?.document.clone());
+        tx.set_relationship(StewardRelationship { standing_authority, ..rest }, true, true)
+    }
+}
+
+impl Tx<'_> {
+    /// Puts `new` in force. A revoked policy comes back if its text changes, or to `restore` it.
+    pub(crate) fn set_relationship(
+        &mut self,
+        new: StewardRelationship,
+        overrides: bool,
+        restore: bool,
+    ) -> Result<(), Refusal> {
+        let old = self.policy().ok().map(|policy| &policy.document);
         let same_policy = old.is_some_and(|old| old.standing_authority == new.standing_authority);
-        let restores = tx.data.meta.policy_revoked && (self.restore || !same_policy);
-        if old == Some(new) && !restores {
+        let restores = self.data.meta.policy_revoked && (restore || !same_policy);
+        if overrides && old == Some(&new) && !restores {
             return Ok(());
         }
         let was = old.map_or(RelationshipStatus::Active, |old| old.status);
-        tx.emit(RelationshipSet { relationship: new.clone(), restores })?;
-        tx.part_rivals()?;
-        let id = new.relationship_id.clone().into();
-        match new.status {
+        let (id, status) = (new.relationship_id.clone().into(), new.status);
+        self.emit(RelationshipSet { relationship: new, restores, overrides })?;
+        self.part_rivals()?;
+        match status {
             status if status == was => Ok(()),
-            RelationshipStatus::Active => tx.interrupt(&id, false),
-            RelationshipStatus::Paused => tx.interrupt(&id, true),
-            RelationshipStatus::Revoked => tx.revoke(&id, "its status was set to revoked"),
+            RelationshipStatus::Active => self.interrupt(&id, false),
+            RelationshipStatus::Paused => self.interrupt(&id, true),
+            RelationshipStatus::Revoked => self.revoke(&id, "its status was set to revoked"),
         }
     }
 }
@@ -115,6 +151,9 @@ pub(crate) struct RelationshipSet {
     pub(crate) relationship: StewardRelationship,
     #[serde(default, skip_serializing_if = "super::text::is_default")]
     restores: bool,
+    /// Whether it comes from elsewhere than [`Establish`], and so outlasts a repeat of that.
+    #[serde(default, skip_serializing_if = "super::text::is_default")]
+    overrides: bool,
 }
 
 impl Event for RelationshipSet {
@@ -165,6 +204,9 @@ impl Event for RelationshipSet {
         let old = meta.policy.as_ref().map(|old| &old.document.standing_authority);
         meta.policy_implied &= old == Some(&self.relationship.standing_authority);
         meta.policy = Some(Policy::new(self.relationship));
+        if !self.overrides {
+            meta.established.clone_from(&meta.policy);
+        }
         state.renew_claims();
         if new_floor {
             state.reassess(state.data.members.values().cloned().collect());
@@ -175,6 +217,7 @@ impl Event for RelationshipSet {
 
 /// The Principal appoints a Steward. The old one, its workers and their attempts are fenced off,
 /// and approvals that were not used are void. The reply is the new term.
+#[derive(Debug)]
 pub struct TakeOver {
     /// The new Steward, or `None` for a new instance under the same name.
     pub steward: Option<ParticipantId>,

@@ -193,6 +193,7 @@ impl State {
         data.below.prune(|(owner, _), _| !seqs.contains(owner));
         data.dependents.prune(|(owner, _), _| !seqs.contains(owner));
         data.asks.prune(|(owner, _), _| !seqs.contains(owner));
+        data.deeds.prune(|(owner, ..), _| !seqs.contains(owner));
         data.effects.prune(|_, action| data.actions.contains_key(action));
         data.repeats.prune(|key, _| data.effects.contains_key(&(*key, 0)));
         data.asked.prune(|_, approval| data.approvals.contains_key(approval));

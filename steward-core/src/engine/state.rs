@@ -24,6 +24,7 @@ use crate::artifacts::{
     EscalationId, GoalId, GrantId, Id, IntentId, ParticipantCard, ParticipantId, ResourceCard,
     ResourceId, Timestamp, WorkOrderId,
 };
+use crate::debug::debug;
 use crate::store::Head;
 
 /// The end of the log.
@@ -154,6 +155,8 @@ state! {
     unsettled: Index<(u64, u64), ()>,
     /// The actions whose outcome nobody knows.
     unknown: Index<u64, ()>,
+    /// The completed actions of an order that are unsafe to repeat, by a hash of how they read.
+    deeds: Index<(u64, u64, u64), ()>,
     /// The latest action for the n-th time that an order made a request.
     effects: Table<(Fingerprint, u32), u64>,
     /// For a request made more than once: the attempt, and where its search of `effects` starts.
@@ -169,6 +172,8 @@ state! {
     /// The answers that have arrived and are not accepted: conversations' under 0, peers' under 1.
     arrived: Index<(u64, u64), Id>,
 }
+
+debug!(State);
 
 impl State {
     /// The state of an empty log.

@@ -115,6 +115,7 @@ impl State {
 
 /// The Principal revokes an order, grant, goal, participant, resource or approval, the
 /// relationship, or under the id `standing-policy` the standing policy. All that rests on it ends.
+#[derive(Debug)]
 pub struct Revoke {
     /// What is revoked.
     pub id: Id,
@@ -230,7 +231,7 @@ impl Event for Revoked {
 
 /// The Principal stops the attempts under an order, a goal or the relationship and holds the work,
 /// or lets it go on.
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Interrupted {
     /// The order, goal or relationship.
     pub id: Id,
@@ -277,6 +278,7 @@ impl Event for Interrupted {
 
 /// The Principal corrects a goal or an order. Its attempts start again and are told the
 /// correction; what they had done stays done, and what they had asked for is void.
+#[derive(Debug)]
 pub struct Redirect {
     /// The goal or order.
     pub id: Id,
@@ -344,6 +346,7 @@ impl Event for Redirected {
 
 /// The Principal records having dealt with something directly (§15.5). The card of a participant
 /// or resource that it names is stale from then on (§16.11).
+#[derive(Debug)]
 pub struct Bypass {
     /// The resource, participant, order or goal.
     pub id: Id,

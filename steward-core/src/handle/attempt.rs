@@ -1,18 +1,23 @@
 //! The handle of one attempt at one order.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::gate::{Acted, Gate};
 use super::line::Line;
 use super::permit::{ActError, Done};
 use crate::artifacts::{CriterionCheck, EscalationRequest, Id, WorkOrder, WorkOrderId};
+use crate::debug::debug;
 use crate::driver::bindings::Shared;
 use crate::driver::follow::Follower;
 use crate::driver::live::Live;
 use crate::engine::{
     Actor, AwaitOrder, AwaitReport, Begin, Cancel, Escalate, GiveUp, Spent, State, Verify,
 };
+use crate::error::refusal;
 use crate::{Assignment, Concluded, Error, Plan, Progress, Report, Request};
+
+const MAX_SPENDINGS: u32 = 100_000;
 
 /// All that a participant can see and do while it works on one order.
 ///
@@ -23,6 +28,8 @@ pub struct Attempt {
     pub(crate) line: Arc<Line>,
     assignment: Arc<Assignment>,
 }
+
+debug!(Attempt: assignment);
 
 impl Attempt {
     pub(crate) fn new(shared: Arc<Shared>, assignment: Assignment, live: Arc<Live>) -> Self {
@@ -67,6 +74,9 @@ impl Attempt {
 
     /// Has a managed resource's runner carry out a request, if the gate permits it. One that needs
     /// approval waits for the Principal, and other work takes its slot meanwhile.
+    ///
+    /// After [`ActError::Unknown`], make the same request again: it waits until the runner or the
+    /// Principal has said what happened, and is then answered from the record or carried out.
     pub async fn act(&self, request: Request) -> Result<Done, ActError> {
         match self.act_unless(request, std::future::pending()).await? {
             Acted::Done(done) => Ok(done),
@@ -95,11 +105,23 @@ impl Attempt {
     }
 
     /// Records spending that is only known afterwards, such as `tokens`. It is recorded in full;
-    /// past a budget, further actions are denied and the digest shows the overrun.
+    /// past a budget, further actions are denied and the digest shows the overrun. An attempt that
+    /// does this 100,000 times fails.
     pub async fn spend(&self, name: &str, amount: u64) -> Result<(), Error> {
+        let more = |times: u32| (times < MAX_SPENDINGS).then_some(times + 1);
+        let before = self.line.live.spendings.fetch_update(Relaxed, Relaxed, more);
+        let too_often = || format!("it reported spending {MAX_SPENDINGS} times");
+        let before = before.map_err(|_| refusal!(TooLarge, "{}", too_often()))?;
         let spent =
             Spent { order: self.order().work_order_id.clone(), name: name.to_owned(), amount };
-        Ok(self.line.insist(Actor::Kernel, Arc::new(spent)).await?)
+        let recorded = self.line.insist(Actor::Kernel, Arc::new(spent)).await;
+        if before + 1 == MAX_SPENDINGS {
+            // Going on would be spending that no budget sees.
+            self.line
+                .insist(self.line.live.actor.clone(), Arc::new(GiveUp::Failed(too_often())))
+                .await?;
+        }
+        Ok(recorded?)
     }
 
     /// Refuses unless `amount` of `name` is left and no budget is overrun. It takes nothing: ask

@@ -8,6 +8,7 @@ use super::{Principal, Reader, Steward};
 use crate::Digest;
 use crate::artifacts::{GoalId, Id};
 use crate::conversation::{Handoff, Hint, Message, Portfolio, Recollection, Scope, Ticket};
+use crate::debug::debug;
 use crate::engine::{Actor, Bind, Command, Converse, HandOff, Say, State, Step};
 use crate::error::{Error, Refusal, ensure};
 
@@ -50,6 +51,8 @@ pub struct Conversation {
     pub(super) reader: Reader,
     pub(super) id: Id,
 }
+
+debug!(Conversation: id);
 
 impl Conversation {
     pub(super) async fn command<C: Command>(&self, command: C) -> Result<C::Reply, Error> {
@@ -124,6 +127,8 @@ pub struct Turn {
     conversation: Id,
     message: Message,
 }
+
+debug!(Turn: conversation);
 
 /// What a [`Turn`] knows, worked out afresh for each request.
 #[derive(Clone, Debug, PartialEq, Serialize)]

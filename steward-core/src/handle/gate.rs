@@ -9,6 +9,7 @@ use super::line::{Line, Waiter};
 use super::ordinal::Ordinal;
 use super::permit::{ActError, Done, Permit};
 use crate::artifacts::{AuthorityGrant, Health, Id};
+use crate::debug::debug;
 use crate::engine::gate::resource_id;
 use crate::engine::{Ask, Probed, Ruling, State};
 use crate::policy::Authority;
@@ -18,21 +19,12 @@ use crate::{Error, Request, Resolution, Runner};
 
 /// Judges an attempt's requests and records them, and leaves carrying them out to the caller.
 ///
-/// ```
-/// # use steward_core::{ActError, Gate, Passage, Request};
-/// # async fn send() -> Result<serde_json::Value, ActError> { Ok(().into()) }
-/// # async fn tool_call(gate: Gate) -> Result<String, steward_core::Failure> {
-/// let request = Request::new("mail", "smtp").param("to", "team@example.com");
-/// let done = match gate.pass(request).await? {
-///     Passage::Permit(permit) => permit.settle(send().await).await?,
-///     Passage::AlreadyDone(done) => done,
-///     Passage::Denied(reason) => return Ok(format!("not allowed: {reason}")),
-///     Passage::Pending(id) => return Ok(format!("waiting for {id}")),
-/// };
-/// # Ok(done.evidence) }
-/// ```
+/// [`run`](Gate::run) does it all in one call. [`pass`](Gate::pass) is for a framework that calls
+/// back before and after its tools.
 #[derive(Clone)]
 pub struct Gate(pub(super) Arc<Line>);
+
+debug!(Gate);
 
 /// The gate's answer to a request.
 #[derive(Debug)]
@@ -67,10 +59,39 @@ enum Mode {
 }
 
 impl Gate {
+    /// Calls `tool` if the gate permits the request, and records what came of it. If an earlier
+    /// attempt did exactly this, `tool` is not called, and the outcome is that on record.
+    pub async fn run<F: Future<Output = Result<Value, ActError>>>(
+        &self,
+        request: Request,
+        tool: impl FnOnce() -> F,
+    ) -> Result<Done, ActError> {
+        match self.pass(request).await? {
+            Passage::Permit(permit) => permit.settle(tool().await).await,
+            Passage::AlreadyDone(done) => Ok(done),
+            Passage::Denied(reason) => Err(ActError::Denied(reason)),
+            Passage::Pending(id) => Err(ActError::Denied(format!("{id} is not decided"))),
+        }
+    }
+
     /// Judges a request, and waits for the Principal if it needs approval.
     ///
     /// If the resource has a [`Runner`], that works out what the request really touches. If not,
     /// the request is [taken at its word](Resolution::literal).
+    ///
+    /// ```
+    /// # use steward_core::{ActError, Gate, Passage, Request};
+    /// # async fn send() -> Result<serde_json::Value, ActError> { Ok(().into()) }
+    /// # async fn tool_call(gate: Gate) -> Result<String, steward_core::Failure> {
+    /// let request = Request::new("mail", "smtp").param("to", "team@example.com");
+    /// let done = match gate.pass(request).await? {
+    ///     Passage::Permit(permit) => permit.settle(send().await).await?,
+    ///     Passage::AlreadyDone(done) => done,
+    ///     Passage::Denied(reason) => return Ok(format!("not allowed: {reason}")),
+    ///     Passage::Pending(id) => return Ok(format!("waiting for {id}")),
+    /// };
+    /// # Ok(done.evidence) }
+    /// ```
     pub async fn pass(&self, request: Request) -> Result<Passage, Error> {
         self.rule(request, None, Mode::Pass, pending()).await
     }
@@ -92,32 +113,18 @@ impl Gate {
         self.rule(request, Some(resolver), Mode::Pass, pending()).await
     }
 
-    /// Whether the attempt's grants could let any request with this action through, now or by
-    /// approval. Use it to leave out tools that can never be used.
-    pub async fn could_allow(&self, action: &str) -> Result<bool, Error> {
-        self.could_allow_within(action, None).await
-    }
-
-    /// The same, for requests on or below one resource.
-    pub async fn could_allow_on(&self, action: &str, resource: &str) -> Result<bool, Error> {
+    /// Whether the attempt's grants could let any request with this action through, on or below a
+    /// resource, now or by approval. Use it to leave out tools that can never be used.
+    pub async fn could_allow(&self, action: &str, resource: &str) -> Result<bool, Error> {
         let bound = AuthorityGrant::new("bound")?.allow(["*"]).scope([resource]);
         let Ok(bound) = Authority::new(&bound) else { return Ok(false) };
-        self.could_allow_within(action, Some(bound)).await
-    }
-
-    async fn could_allow_within(
-        &self,
-        action: &str,
-        bound: Option<Authority>,
-    ) -> Result<bool, Error> {
         let (actor, action) = (self.0.live.actor.clone(), action.to_owned());
         let ever = move |state: &State, _| {
             let (order, _) = state.attempt(&actor)?;
             let barred = state.only_delegates(order)
                 || (order.read_only && !crate::policy::only_reads(&action));
             let held = &state.authority(order.grant.as_ref())?.authority;
-            let bounded = bound.as_ref().map(|bound| held.meet(bound));
-            Ok(!barred && bounded.as_ref().unwrap_or(held).may_ever(&action))
+            Ok(!barred && held.meet(&bound).may_ever(&action))
         };
         self.0.shared.journal.view(false, ever).await?
     }
@@ -200,7 +207,7 @@ impl Gate {
             (ask.probed, ask.awaited) = (std::mem::take(&mut probed), awaited.clone());
             ordinal = ordinal.or_else(|| ask.effect_hash().map(|hash| line.ordinals.lend(hash)));
             ask.nth = ordinal.as_ref().map(|ordinal| ordinal.nth);
-            let passage = match line.submit(ask.clone()).await {
+            let passage = match waiter.submit(ask.clone()).await {
                 Ok(Ruling::Permitted(terms)) => {
                     Passage::Permit(Permit::new(line.clone(), ask, terms, ordinal))
                 }

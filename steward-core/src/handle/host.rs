@@ -12,6 +12,7 @@ use super::steward::Steward;
 use crate::artifacts::{ParticipantCard, ParticipantId, ResourceCard, ResourceId};
 use crate::clock::{Clock, SystemClock};
 use crate::conversation::Memory;
+use crate::debug::debug;
 use crate::driver::bindings::{Credentials, Shared};
 use crate::driver::crew::Crew;
 use crate::driver::journal::Journal;
@@ -30,6 +31,8 @@ pub struct Host {
     tasks: futures_util::lock::Mutex<Tasks>,
 }
 
+debug!(Host);
+
 /// Sets up a [`Host`] that needs more than a store.
 #[must_use]
 pub struct HostBuilder {
@@ -40,6 +43,8 @@ pub struct HostBuilder {
     memory: Option<Box<dyn Memory>>,
     capacity: Option<usize>,
 }
+
+debug!(HostBuilder);
 
 impl HostBuilder {
     /// Uses this clock and not the machine's.
@@ -168,6 +173,13 @@ impl Host {
     /// itself, such as a client on a connection. End it with [`Attempt::report`].
     pub async fn begin(&self, order: impl AsRef<str>) -> Result<Attempt, Error> {
         Attempt::begin(&self.shared, self.shared.journal.inner.crew.actor(), order.as_ref()).await
+    }
+
+    /// Records the end of each attempt that was at work in a process which the store's locks show
+    /// to be dead, so that the digest tells of the crash and of every outcome that it left unknown.
+    /// It starts nothing. [`run`](Host::run) does this itself; it is for a host that only looks.
+    pub async fn notice_crashes(&self) -> Result<(), Error> {
+        self.shared.notice_crashes().await
     }
 
     /// Works until nothing more can happen without the Principal, and returns the digest.

@@ -7,6 +7,7 @@ use super::{Attempt, Host, Reader};
 use crate::Report;
 use crate::artifacts::{Delivery, GoalId, Id, ParticipantId, ParticipantKind, WorkOrderId};
 use crate::conversation::{Decision, Exact, Handoff, Stage, Ticket};
+use crate::debug::debug;
 use crate::engine::{Actor, Adopt, AwaitConclusion, AwaitRequest, HandOff, ReadInbox, State, Step};
 use crate::error::{Error, Refusal, ensure};
 
@@ -90,6 +91,8 @@ pub struct Inbox {
     line: Option<Arc<Line>>,
 }
 
+debug!(Inbox: by);
+
 impl Inbox {
     async fn advance(&self, request: &str, step: Step) -> Result<(), Error> {
         self.reader.journal().advance(&self.by, request, step).await
@@ -97,7 +100,9 @@ impl Inbox {
 
     fn line(&self) -> Result<&Line, Refusal> {
         let line = self.line.as_deref();
-        line.ok_or_else(|| crate::error::refusal!(Unsupported, "only an attempt's inbox waits"))
+        line.ok_or_else(|| {
+            crate::error::refusal!(Unsupported, "only an attempt waits for requests")
+        })
     }
 
     /// Its unanswered requests in one goal or in all, oldest first, which count as read from now.
@@ -160,9 +165,15 @@ impl Inbox {
         self.reader.journal().submit(self.by.clone(), command).await
     }
 
-    /// Waits for a peer's answer. Other work takes the attempt's slot meanwhile.
+    /// Waits for a peer's answer. If this is an attempt's inbox, other work takes its slot meanwhile.
     pub async fn wait(&self, request: impl AsRef<str>) -> Result<Ticket, Error> {
-        self.line()?.until(Arc::new(AwaitConclusion(Id::new(&request)?))).await?;
+        let (by, id) = (self.by.clone(), Id::new(&request)?);
+        if let Some(line) = &self.line {
+            line.until(Arc::new(AwaitConclusion(id))).await?;
+        } else {
+            let over = move |state: &State, _| (!state.awaits_answer(&by, &id)).then_some(());
+            self.reader.watch(|| self.reader.journal().view(false, over.clone())).await?;
+        }
         let ticket = self.status(request).await?;
         let id = &ticket.request_id;
         ensure!(ticket.conclusion.is_some(), Invalid, "{id} is this member's own to answer");

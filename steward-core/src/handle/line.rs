@@ -54,7 +54,7 @@ impl Line {
         let (_call, mut waiter) = (self.live.enter(), Waiter::new(self));
         loop {
             let turn = waiter.turn();
-            match self.submit(ask.clone()).await? {
+            match waiter.submit(ask.clone()).await? {
                 Wait::Over(value) => return Ok(waiter.done(value)),
                 Wait::Blocked => waiter.wait(turn, true).await?,
                 Wait::Queued => waiter.wait(turn, false).await?,
@@ -85,6 +85,14 @@ pub(super) struct Turn<F>(u64, F);
 impl<'a> Waiter<'a> {
     pub(super) fn new(line: &'a Line) -> Self {
         Self { line, follower: Follower::default(), waited: false }
+    }
+
+    /// Asks, for the first time or again. To wake and find the attempt over is no overreach, and
+    /// leaves no refusal on record.
+    pub(super) async fn submit<C: Command>(&mut self, command: C) -> Result<C::Reply, Error> {
+        let live = &self.line.live;
+        ensure!(!(self.waited && live.is_over()), StaleAttempt, "attempt {} is over", live.number);
+        self.line.submit(command).await
     }
 
     pub(super) fn turn(&self) -> Turn<impl Future<Output = ()> + Send + Unpin + use<>> {

@@ -8,9 +8,10 @@ use super::steward::Steward;
 use crate::artifacts::{
     CriterionCheck, Id, Knowledge, ParticipantId, StandingAuthority, StewardRelationship,
 };
+use crate::debug::debug;
 use crate::engine::{
     Actor, Answer, Bypass, Command, Confirm, Decide, Establish, Forget, Interrupted, Redirect,
-    Register, Remember, Revoke, State, TakeOver, Verify,
+    Register, Remember, Revoke, SetPolicy, TakeOver, Verify,
 };
 use crate::error::refusal;
 use crate::policy::{Authority, Comparison};
@@ -20,6 +21,8 @@ use crate::{Digest, Error, Pending, Plan, Refusal};
 /// tools or a participant's closure.
 #[derive(Clone)]
 pub struct Principal(pub(crate) Reader);
+
+debug!(Principal);
 
 impl Deref for Principal {
     type Target = Reader;
@@ -35,9 +38,10 @@ impl Principal {
     }
 
     /// Establishes the relationship, or changes it. The same again changes nothing, so a program
-    /// can call this each time that it starts; that does not bring back a revoked standing policy.
+    /// can call this each time that it starts: a policy that was revoked since stays revoked, and one
+    /// that [`set_policy`](Self::set_policy) or a run file has put in its place stays in force.
     pub async fn establish(&self, relationship: StewardRelationship) -> Result<(), Error> {
-        self.command(Establish { relationship, restore: false }).await
+        self.command(Establish(relationship)).await
     }
 
     /// Shows what `policy` would make newly possible, and what no longer, each with a witness.
@@ -53,12 +57,7 @@ impl Principal {
     /// Replaces the standing policy, for running work too, and returns how it differs from the last.
     pub async fn set_policy(&self, policy: StandingAuthority) -> Result<Comparison, Error> {
         let change = self.preview_policy(&policy).await?;
-        let stated = |state: &State, _| state.policy().map(|it| it.document.clone());
-        let relationship = StewardRelationship {
-            standing_authority: policy,
-            ..self.journal().view(false, stated).await??
-        };
-        self.command(Establish { relationship, restore: true }).await.map(|()| change)
+        self.command(SetPolicy(policy)).await.map(|()| change)
     }
 
     async fn established(&self) -> Result<StewardRelationship, Error> {
@@ -182,6 +181,8 @@ pub struct Interruptions {
     reader: Reader,
     raised: HashSet<Id>,
 }
+
+debug!(Interruptions);
 
 impl Interruptions {
     /// Waits for a matter that has not been given yet.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::artifacts::{
     Artifact, GoalId, Id, Knowledge, ParticipantCard, ResourceCard, StewardRelationship,
 };
+use crate::debug::debug;
 use crate::driver::bindings::Shared;
 use crate::driver::follow::Follower;
 use crate::driver::journal::Journal;
@@ -20,6 +21,8 @@ use crate::{Concluded, Digest, Pending, Record, Trace};
 /// [`Principal`](crate::Principal) and [`Steward`](crate::Steward) have these methods too.
 #[derive(Clone)]
 pub struct Reader(pub(crate) Arc<Shared>);
+
+debug!(Reader);
 
 impl Reader {
     pub(crate) fn journal(&self) -> &Journal {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::attempt::Attempt;
 use super::reader::Reader;
 use crate::artifacts::{CriterionCheck, EscalationRequest, GoalId, Id, Knowledge, WorkOrderId};
+use crate::debug::debug;
 use crate::engine::{Actor, Cancel, Close, Command, Escalate, Forget, Remember, State, Verify};
 use crate::{Digest, Error, Plan};
 
@@ -30,6 +31,8 @@ pub struct Steward {
     pub(crate) reader: Reader,
     pub(crate) term: u32,
 }
+
+debug!(Steward: term);
 
 impl Deref for Steward {
     type Target = Reader;

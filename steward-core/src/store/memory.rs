@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 
 use super::{Lock, Record, Store, StoreError};
+use crate::debug::debug;
 use crate::sync::{Signal, lock};
 
 /// Keeps records in memory, for tests and for work that need not outlive the process.
@@ -13,6 +14,8 @@ use crate::sync::{Signal, lock};
 /// Clones share the same records, as several processes share one directory.
 #[derive(Clone, Default)]
 pub struct MemoryStore(Arc<Shared>);
+
+debug!(MemoryStore);
 
 #[derive(Default)]
 struct Shared {

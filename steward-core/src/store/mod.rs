@@ -3,6 +3,7 @@
 mod memory;
 mod record;
 
+use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -106,6 +107,16 @@ pub enum Lock {
     Unsupported,
 }
 
+impl fmt::Debug for Lock {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Acquired(_) => "Acquired",
+            Self::Held => "Held",
+            Self::Unsupported => "Unsupported",
+        })
+    }
+}
+
 /// Why a store did not do what was asked, sorted by what the caller does next.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum StoreError {
@@ -126,6 +137,12 @@ pub enum StoreError {
     /// A later release wrote this store. Stop.
     #[error("the store has format {0}, and this release reads up to {FORMAT_VERSION}; upgrade it")]
     NewerFormat(u32),
+}
+
+impl From<std::io::Error> for StoreError {
+    fn from(error: std::io::Error) -> Self {
+        Self::Unavailable(error.to_string())
+    }
 }
 
 impl StoreError {

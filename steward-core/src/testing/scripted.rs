@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 
 use crate::artifacts::{Finding, WorkOrderId};
+use crate::debug::debug;
 use crate::sync::lock;
 use crate::{ActError, Assignment, Attempt, Done, Failure, Participant, Plan, Report, Request};
 
@@ -29,6 +30,8 @@ pub struct Scripted {
     finding: Option<Finding>,
     memory: Arc<Mutex<Memory>>,
 }
+
+debug!(Scripted);
 
 #[derive(Clone)]
 enum Step {

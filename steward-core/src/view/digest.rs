@@ -1,6 +1,6 @@
 //! The digest (§10.8). The engine builds it, so no synthesis can leave anything out.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -202,6 +202,11 @@ impl State {
             .filter(|it| matches!(it.matter, Matter::UnknownOutcome { .. }));
         risks.extend(unknown.map(|it| format!("{}: {}", it.id, it.summary)));
         let (mut unverified, mut assignees) = (0, BTreeSet::new());
+        let cites = |it: &&Work| it.results.last().is_some_and(|it| !it.evidence_refs.is_empty());
+        let borne_out: HashSet<_> = (digest.completed.iter().filter(cites))
+            .map(|it| it.verifies.as_ref().unwrap_or(&it.work_order_id))
+            .collect();
+        let mut on_words = 0;
         for work in digest.work() {
             let id = &work.work_order_id;
             assignees.insert(&work.assigned_to);
@@ -209,6 +214,9 @@ impl State {
                 let producer = &result.producer;
                 unverified += usize::from(
                     result.acceptance == Acceptance::Unverified && work.verifies.is_none(),
+                );
+                on_words += usize::from(
+                    result.acceptance == Acceptance::Verified && !borne_out.contains(id),
                 );
                 risks.extend(
                     result
@@ -233,6 +241,8 @@ impl State {
         }
         risks
             .extend((unverified > 0).then(|| format!("results accepted unverified: {unverified}")));
+        let unfounded = || format!("results verified with no action as evidence: {on_words}");
+        risks.extend((on_words > 0).then(unfounded));
         let participants = assignees.into_iter().filter_map(|id| self.data.participants.get(id));
         let participants =
             participants.map(|it| (it.document.participant_id.as_str(), it.document.confinement));

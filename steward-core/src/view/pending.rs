@@ -1,9 +1,11 @@
 //! What waits for the Principal.
 
+use std::fmt;
 use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::plain::Plain;
 use crate::artifacts::{
     EscalationRequest, GoalId, Id, InterruptPolicy, ParticipantId, ResultEnvelope, Timestamp,
     WorkOrderId,
@@ -14,6 +16,9 @@ use crate::engine::gate::Call;
 use crate::engine::ids::Serial;
 
 /// One thing that only the Principal can settle, in full.
+///
+/// It prints as text that is safe for a terminal, with all that would be approved. The
+/// [`summary`](Self::summary) alone leaves out parameters, such as the body of a letter.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Pending {
@@ -71,6 +76,15 @@ pub enum Matter {
         /// What it has to meet.
         success_criteria: Vec<String>,
     },
+}
+
+impl fmt::Display for Pending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let by = self.asked_by.as_ref().map(|by| format!("  (from {by})")).unwrap_or_default();
+        write!(f, "{}  {}{by}", self.id, Plain(&self.summary))?;
+        let particulars = serde_json::to_string_pretty(&self.matter).map_err(|_| fmt::Error)?;
+        particulars.lines().try_for_each(|line| write!(f, "\n  {}", Plain(line)))
+    }
 }
 
 impl State {

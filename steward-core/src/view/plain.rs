@@ -9,6 +9,7 @@ use std::fmt::{self, Write};
 /// # use steward_core::Plain;
 /// assert_eq!(Plain("ok\n\u{1b}[2J").to_string(), r"ok\n\u{1b}[2J");
 /// ```
+#[derive(Debug)]
 pub struct Plain<T>(pub T);
 
 impl<T: fmt::Display> fmt::Display for Plain<T> {

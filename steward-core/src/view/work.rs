@@ -10,6 +10,7 @@ use crate::artifacts::{
 use crate::engine::State;
 use crate::engine::grant::Standing;
 use crate::engine::note::Note;
+use crate::engine::text::is_default;
 use crate::engine::work::{Claim, Order, Pace, Phase, Verification};
 
 /// An order: who had it, what came of it, and all that went wrong on the way.
@@ -29,6 +30,9 @@ pub struct Work {
     /// What it waits for, or why it ended as it did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// Whether its attempt waits for a message in its inbox.
+    #[serde(skip_serializing_if = "is_default")]
+    pub listening: bool,
     /// The grant that it acts under, unless that is the standing policy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub authority_grant_id: Option<GrantId>,
@@ -150,6 +154,7 @@ impl State {
             task: order.document.task.clone(),
             status: order.status(),
             reason: self.reason_for(order),
+            listening: order.run().is_some_and(|run| run.listening),
             authority_grant_id: order.grant.clone(),
             dependencies: order.document.dependencies.clone(),
             record: order.seq,

@@ -295,3 +295,20 @@ fn an_attempt_cannot_derive_grants_without_end_or_crowd_out_real_spending() {
         assert_eq!((derived, spending.len(), spending["tokens"].spent), (8, 65, 7));
     });
 }
+
+#[test]
+fn an_attempt_cannot_flood_the_log_with_spending() {
+    block_on(async {
+        let world = World::new().await;
+        world.submit(order("work", "steward")).await;
+        let attempt = world.steward.begin("work").await.unwrap();
+        for _ in 0..100 {
+            assert!(!attempt.is_cancelled());
+            let spendings = (0..1_000).map(|_| attempt.spend("tokens", 1));
+            futures::future::try_join_all(spendings).await.unwrap();
+        }
+        assert!(attempt.is_cancelled());
+        assert_eq!(attempt.spend("tokens", 1).await.unwrap_err().code(), Code::TooLarge);
+        assert_eq!(world.steward.digest().await.unwrap().spending["tokens"].spent, 100_000);
+    });
+}

@@ -34,9 +34,9 @@ fn an_attempt_can_ask_what_it_could_do_and_afford() {
         let attempt = world.host.begin("work").await.unwrap();
 
         let gate = attempt.gate();
-        assert!(gate.could_allow_on("read", "repo").await.unwrap());
-        assert!(!gate.could_allow_on("read", "shop").await.unwrap());
-        assert!(!gate.could_allow_on("write", "repo").await.unwrap());
+        assert!(gate.could_allow("read", "repo").await.unwrap());
+        assert!(!gate.could_allow("read", "shop").await.unwrap());
+        assert!(!gate.could_allow("write", "repo").await.unwrap());
 
         attempt.spend("tokens", 9).await.unwrap();
         attempt.ensure_affordable("tokens", 1).await.unwrap();

@@ -23,7 +23,7 @@ fn an_action_traces_to_intent_order_grant_participant_and_outcome() {
         assert_eq!(trace.orders[0].work_order_id, "work");
         assert_eq!(trace.grants[0].grant.authority_grant_id, "auth");
         assert_eq!(trace.work.unwrap().assigned_to, "writer");
-        assert!(matches!(trace.actions[0].outcome, Some(steward_core::engine::Outcome::Done(_))));
+        assert!(matches!(trace.actions[0].outcome, Some(steward_core::Outcome::Done(_))));
     });
 }
 

@@ -352,3 +352,48 @@ fn a_policy_that_takes_partial_results_lets_dependents_go_on() {
         );
     });
 }
+
+#[test]
+fn an_effect_in_other_words_is_announced_and_the_attempt_was_told_of_the_first() {
+    block_on(async {
+        let world = World::new().await;
+        world.submit(order("work", "steward")).await;
+        let letter = |to: &str, body: &str| write(to).param("body", body);
+        let first = world.steward.begin("work").await.unwrap();
+        let sent = first.act(letter("ann", "Hello.")).await.unwrap().evidence;
+        first.act(letter("bob", "Hello.")).await.unwrap();
+        drop(first);
+
+        let world = world.restarted().await;
+        let second = world.steward.begin("work").await.unwrap();
+        let told = &second.assignment().already_done;
+        assert_eq!((told.len(), &told[0].evidence), (2, &sent));
+        assert_eq!(told[0].request.params["body"], "Hello.");
+        let again = second.act(letter("ann", "Good day.")).await.unwrap().evidence;
+        // Whoever has been answered from the record knows that the next is one more.
+        for (to, body) in [("bob", "Hello."), ("bob", "Goodbye."), ("eve", "Hello.")] {
+            second.act(letter(to, body)).await.unwrap();
+        }
+        let digest = world.steward.digest().await.unwrap();
+        let notes = work(&digest, "work").notes.iter().map(|it| &*it.text);
+        let repeats: Vec<_> = notes.filter(|it| it.contains("may repeat")).collect();
+        let expected =
+            format!("{again} (write repo/ann) may repeat {sent}, which an earlier attempt did");
+        assert_eq!(repeats, [expected]);
+    });
+}
+
+#[test]
+fn a_tool_behind_the_gate_runs_once_and_each_attempt_gets_its_evidence() {
+    block_on(async {
+        let (world, mut outcomes) = (World::new().await, Vec::new());
+        world.submit(order("work", "steward")).await;
+        for output in ["first", "second"] {
+            let gate = world.steward.begin("work").await.unwrap().gate();
+            outcomes.push(gate.run(pay(), async || Ok(output.into())).await.unwrap());
+            let denied = gate.run(Request::new("burn", "shop"), async || unreachable!()).await;
+            assert!(matches!(denied, Err(ActError::Denied(_))));
+        }
+        assert_eq!((&outcomes[1], &outcomes[1].output), (&outcomes[0], &json!("first")));
+    });
+}

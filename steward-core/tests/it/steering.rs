@@ -227,3 +227,54 @@ fn a_high_risk_action_on_what_cannot_be_probed_needs_approval() {
         assert!(matches!(passage, Passage::Pending(_)));
     });
 }
+
+#[test]
+fn starting_from_the_top_does_not_undo_a_policy_that_was_set_since() {
+    block_on(async {
+        let world = World::new().await;
+        let narrower = relationship().forbid(["write"]).standing_authority;
+        world.principal.set_policy(narrower.clone()).await.unwrap();
+        let world = world.restarted().await;
+        let in_force = async |stated| {
+            world.principal.establish(stated).await.unwrap();
+            world.principal.relationship().await.unwrap().unwrap()
+        };
+        assert_eq!(in_force(relationship()).await.standing_authority, narrower);
+
+        let mut reworded = relationship();
+        reworded.work_policy.max_parallel = 3;
+        let now = in_force(reworded).await;
+        assert_eq!((now.standing_authority, now.work_policy.max_parallel), (narrower, 3));
+
+        // A program that states another policy means it, and so does its return to the first.
+        for stated in [relationship().allow(["mail"]), relationship()] {
+            assert_eq!(in_force(stated.clone()).await, stated);
+        }
+        steward_core::verify(&world.store, None).await.unwrap();
+    });
+}
+
+#[test]
+fn a_request_that_waits_when_its_grant_is_revoked_is_no_denial() {
+    block_on(async {
+        let world = World::new().await;
+        world.submit((order("work", "steward"), grant("auth").allow(["purchase"]))).await;
+        let attempt = world.steward.begin("work").await.unwrap();
+        let revoke = async {
+            let asked = world.principal.interruptions().next().await.unwrap().to_string();
+            assert!(asked.contains(r#""note": "two\nlines \u{202e}""#), "{asked}");
+            world.principal.revoke("auth", "").await.unwrap();
+        };
+        let request = buy("book").param("note", "two\nlines \u{202e}");
+        let (acted, ()) = futures::join!(attempt.act(request), revoke);
+        assert!(matches!(acted, Err(steward_core::ActError::Denied(_))), "{acted:?}");
+        let denials = async || {
+            let digest = world.principal.digest().await.unwrap();
+            let notes = work(&digest, "work").notes.iter();
+            notes.filter(|it| it.kind == steward_core::NoteKind::Denial).count()
+        };
+        assert_eq!(denials().await, 0);
+        attempt.act(write("a")).await.unwrap_err();
+        assert_eq!(denials().await, 1, "a new request is one");
+    });
+}

@@ -2,8 +2,8 @@
 
 use futures::executor::block_on;
 use steward_core::artifacts::{GoalContract, ResourceCard};
-use steward_core::engine::{Actor, Ask, Close, Outcome, Register, Ruling, Settle};
-use steward_core::{MemoryStore, Plan, Repeat, Report, Resolution, Store};
+use steward_core::engine::{Actor, Ask, Close, Register, Ruling, Settle};
+use steward_core::{MemoryStore, Outcome, Plan, Repeat, Report, Resolution, Store};
 
 use super::buy;
 use crate::desk::{self, Desk, attempt, order};

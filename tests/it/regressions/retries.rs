@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering;
 
 use futures::FutureExt;
 use futures::executor::block_on;
-use steward_core::engine::{Actor, Answer, Outcome, Ruling, Settle};
-use steward_core::{Attempt, Host, Plan, Report};
+use steward_core::engine::{Actor, Answer, Ruling, Settle};
+use steward_core::{Attempt, Host, Outcome, Plan, Report};
 
 use super::{Rig, buy};
 use crate::desk::{self, Desk, attempt, order};

@@ -15,7 +15,7 @@ fn attempts_that_a_new_policy_lets_write_the_same_paths_take_turns() {
     assert!(["one", "two", "reader"].iter().all(|id| desk.start(0, id)));
 
     let relationship = desk::relationship().allow(["read", "write"]);
-    desk.give(&Actor::Principal, Establish { relationship, restore: false }).unwrap();
+    desk.give(&Actor::Principal, Establish(relationship)).unwrap();
     let mut may = |id, action| {
         matches!(
             desk.ask(&attempt(id, 1), Request::new(action, "repo/a/1")),

@@ -46,6 +46,12 @@ pub struct Gateway {
     patience: Duration,
 }
 
+impl std::fmt::Debug for Gateway {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Gateway").field("verbs", &self.verbs).finish_non_exhaustive()
+    }
+}
+
 impl Gateway {
     /// Serves a Steward's verbs: [`Tools::steward`], and any more.
     pub fn steward(verbs: Tools) -> Self {

@@ -58,7 +58,7 @@ impl Mapped {
         let Some(bound) = self.0.get(tool) else { return Ok(false) };
         let actions: Vec<_> = bound.entry.0.all_actions().collect();
         for action in actions {
-            if !gate.could_allow_on(action, bound.resource.as_str()).await? {
+            if !gate.could_allow(action, bound.resource.as_str()).await? {
                 return Ok(false);
             }
         }

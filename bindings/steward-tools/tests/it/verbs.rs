@@ -145,3 +145,31 @@ async fn a_council_completes_by_reporting_its_decision() {
     assert_eq!(ended["status"], "completed");
     assert_eq!(ended["decision"]["decision"], "By rail.");
 }
+
+#[tokio::test]
+async fn a_model_adopts_an_artifact_only_by_the_digest_that_was_offered() {
+    let (host, tools) = with_a_goal("low").await;
+    let relationship = host.reader().relationship().await.unwrap().unwrap();
+    host.principal().establish(relationship.allow(["write"])).await.unwrap();
+    call(&tools, "delegate", delegation("write")).await;
+    let order = json!({
+        "work_order_id": "next", "goal_contract_id": "goal", "assigned_to": "worker",
+        "task": "Go on.", "success_criteria": "gone", "dependencies": "work",
+    });
+    let grant = json!({"authority_grant_id": "next-grant", "allowed_actions": "read"});
+    call(&tools, "delegate", json!({"order": order, "grant": grant})).await;
+    let attempt = host.begin("work").await.unwrap();
+    let write = steward_core::Request::new("write", "repo/plan").param("content", "By rail.");
+    let done = attempt.gate().run(write, async || Ok(Value::Null)).await.unwrap();
+    let report = steward_core::Report::completed().artifact("repo/plan").evidence(done.evidence);
+    attempt.report(report).await.unwrap();
+
+    let adoption = Tools::adoption(&host.begin("next").await.unwrap());
+    let offered = call(&adoption, "offered_artifacts", json!({"work_order_id": "work"})).await;
+    let exact = steward_core::conversation::Exact::of("repo/plan", "By rail.");
+    assert_eq!(offered, json!({"artifacts": [exact]}));
+    let version =
+        |digest| json!({"work_order_id": "work", "artifact": "repo/plan", "digest": digest});
+    adoption.get("adopt").unwrap().call(version("0".repeat(64))).await.unwrap_err();
+    assert_eq!(call(&adoption, "adopt", version(exact.digest)).await, "adopted");
+}

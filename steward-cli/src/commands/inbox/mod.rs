@@ -52,8 +52,7 @@ pub async fn awaited(reader: &Reader, digest: &Digest) -> Result<Option<String>,
     let mut people = cards.iter().filter(|it| it.kind == ParticipantKind::Human);
     let asked = people
         .find(|it| digest.in_progress.iter().any(|work| work.assigned_to == it.participant_id));
-    let listening =
-        digest.blocked.iter().find(|it| it.reason.as_deref() == Some("waits for a message"));
+    let listening = digest.blocked.iter().find(|it| it.listening);
     let help = asked.map(|it| {
         format!("`steward inbox orders --as {}` shows what waits for an answer", it.participant_id)
     });

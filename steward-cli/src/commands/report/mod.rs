@@ -34,7 +34,7 @@ impl Args {
                 "a report is HTML; with --json, give it a file with --out",
             ));
         }
-        let reader = context.reader().await?;
+        let reader = context.reader_of_now().await?;
         let page = page::page(&reader, self.goal.as_deref()).await?.into_string();
         let Some(out) = self.out else { return output::print(page).map(|()| Exit::Done) };
         let name = out.display().to_string();

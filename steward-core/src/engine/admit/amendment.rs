@@ -58,7 +58,7 @@ impl Amendment {
     }
 
     /// The fields that differ, each judged by itself. What they mean for authority is not.
-    pub(super) fn between<T: Clone + Into<Artifact>>(id: impl Into<Id>, old: &T, new: &T) -> Self {
+    pub(crate) fn between<T: Clone + Into<Artifact>>(id: impl Into<Id>, old: &T, new: &T) -> Self {
         let (old, new): (Artifact, Artifact) = (old.clone().into(), new.clone().into());
         let mut amendment = Self::new(id);
         amendment.differ(new.kind(), "", &old.normal_form(), &new.normal_form());

@@ -11,7 +11,7 @@ use crate::artifacts::{Artifact, GrantId, Id, StewardRelationship};
 use crate::engine::command::{Command, Tx};
 use crate::engine::registry::Card;
 use crate::engine::work::Stop;
-use crate::engine::{Establish, Register, State};
+use crate::engine::{Register, State};
 use crate::error::{Refusal, refusal};
 use crate::policy::Authority;
 
@@ -75,9 +75,8 @@ impl RunFile {
         let Some(new) = &self.relationship else { return tx.policy().map(|_| None) };
         let old = tx.policy().ok().map(|it| &it.document).filter(|old| *old != new);
         let amendment = old.map(|old| tx.relationship_amendment(old, new)).transpose();
-        let establish = Establish { relationship: new.clone(), restore: false };
         amendment
-            .and_then(|amendment| establish.decide(tx).map(|()| amendment))
+            .and_then(|amendment| tx.set_relationship(new.clone(), true, false).map(|()| amendment))
             .map_err(|refusal| refusal.about(new.relationship_id.clone()))
     }
 

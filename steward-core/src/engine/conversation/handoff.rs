@@ -24,6 +24,7 @@ const MAX_DEPTH: u32 = 8;
 
 /// A turn hands a request to a member, or a member asks a peer. The reply is the request's id.
 /// The same handoff again, in the same turn or under the same parent, finds the first.
+#[derive(Debug)]
 pub struct HandOff {
     /// For a member, its own request that this one serves.
     pub parent: Option<Id>,

@@ -178,6 +178,7 @@ impl Tx<'_> {
 }
 
 /// A member is shown its unanswered requests, in this goal or in all, and they count as read.
+#[derive(Debug)]
 pub struct ReadInbox(pub Option<GoalId>);
 
 impl Command for ReadInbox {
@@ -193,6 +194,7 @@ impl Command for ReadInbox {
 }
 
 /// An attempt waits for the oldest request that it has neither answered nor deferred.
+#[derive(Debug)]
 pub struct AwaitRequest;
 
 impl Command for AwaitRequest {
@@ -210,6 +212,7 @@ impl Command for AwaitRequest {
 }
 
 /// An attempt waits until a request that it made to a peer is no longer unanswered.
+#[derive(Debug)]
 pub struct AwaitConclusion(pub Id);
 
 impl Command for AwaitConclusion {
@@ -217,8 +220,14 @@ impl Command for AwaitConclusion {
     const READS_HISTORY: bool = false;
 
     fn decide(&self, tx: &mut Tx) -> Result<Wait<()>, Refusal> {
-        let awaited = |it: &Open| it.ticket.conclusion.is_none() && tx.has_asked(tx.by, &it.ticket);
-        if tx.request(&self.0).is_ok_and(awaited) { tx.listen() } else { tx.wait_over(()) }
+        if tx.awaits_answer(tx.by, &self.0) { tx.listen() } else { tx.wait_over(()) }
+    }
+}
+
+impl State {
+    pub(crate) fn awaits_answer(&self, by: &Actor, request: &Id) -> bool {
+        let awaited = |it: &Open| it.ticket.conclusion.is_none() && self.has_asked(by, &it.ticket);
+        self.request(request).is_ok_and(awaited)
     }
 }
 

@@ -110,6 +110,7 @@ impl State {
 }
 
 /// The Principal opens, closes or reopens a conversation. The same again changes nothing.
+#[derive(Debug)]
 pub struct Converse {
     /// The conversation.
     pub conversation: Id,
@@ -176,6 +177,7 @@ impl Event for ConversationSet {
 }
 
 /// The host records a message, which ends the turn before it. The reply is the message.
+#[derive(Debug)]
 pub struct Say {
     /// The conversation.
     pub conversation: Id,
@@ -222,7 +224,7 @@ impl Event for MessageReceived {
 }
 
 /// Binds a conversation to a project, whose line its context then carries, or unbinds it.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Bind {
     /// The conversation.
     pub conversation: Id,

@@ -59,7 +59,7 @@ pub enum Step {
 
 /// Takes a request one step further. The reply is the revision of the step's record, or `None` if
 /// the request already showed it.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Advance {
     /// The request.
     pub request: Id,

@@ -8,6 +8,7 @@ use super::call::{Call, Canonical, Repeat, Request, Resolution, touched};
 use super::permit::{ActionDenied, ActionPermitted, ActionReplayed};
 use super::settle::{ActionSettled, Outcome};
 use crate::artifacts::{Id, ResourceCard};
+use crate::debug::debug;
 use crate::engine::State;
 use crate::engine::approval::{Stage, Subject};
 use crate::engine::command::{Command, Tx};
@@ -33,6 +34,8 @@ pub struct Ask {
     /// Which time the attempt makes this request, from a driver that knows what its caller heard.
     pub(crate) nth: Option<u32>,
 }
+
+debug!(Ask: probed, awaited);
 
 struct Prepared {
     request: Arc<Request>,
@@ -98,6 +101,7 @@ impl Ask {
 }
 
 /// The engine's answer to an [`Ask`].
+#[derive(Debug)]
 pub enum Ruling {
     /// The action may be carried out, once its record is durable.
     Permitted(Permitted),
@@ -116,6 +120,7 @@ pub enum Ruling {
 
 /// The terms of a permitted action.
 #[non_exhaustive]
+#[derive(Debug)]
 pub struct Permitted {
     /// The action's id, which is evidence once the action is settled as done.
     pub id: Id,
@@ -200,11 +205,11 @@ impl Command for Ask {
             return self.deny(tx, reason);
         }
         let params = resolution.params.as_ref().unwrap_or(&request.params);
-        let judgement =
-            match tx.judge(order, touched(&resolution.touches), params, resolution.repeat, tx.at) {
-                Ok(judgement) => judgement,
-                Err(denial) => return self.deny(tx, &denial.message),
-            };
+        let (asked, touches) = (&request.action, touched(&resolution.touches));
+        let judgement = match tx.judge(order, asked, touches, params, resolution.repeat, tx.at) {
+            Ok(judgement) => judgement,
+            Err(denial) => return self.deny(tx, &denial.message),
+        };
         match &judgement.doubted {
             Some((card, _)) if !self.probed => return Ok(Ruling::Probe(card.clone())),
             Some((card, true)) => {

@@ -10,7 +10,7 @@ use crate::engine::grant::Standing;
 use crate::engine::ids::Serial;
 use crate::engine::work::Order;
 use crate::error::{Refusal, ensure, refusal};
-use crate::policy::{Params, Verdict, normalize_resource, only_reads};
+use crate::policy::{Decision, Params, Verdict, normalize_resource, only_reads};
 
 /// A call that is not denied.
 pub(super) struct Judgement {
@@ -48,10 +48,11 @@ impl State {
         self.ensure_affordable(&order.id().clone().into(), amounts)
     }
 
-    /// Judges all that a call touches. A denial is the error.
+    /// Judges all that a call touches, when it was `asked` for by that name. A denial is the error.
     pub(super) fn judge<'a>(
         &self,
         order: &Order,
+        asked: &str,
         touches: impl Iterator<Item = (&'a str, &'a str, bool)> + Clone,
         params: &Params,
         repeat: Repeat,
@@ -64,6 +65,8 @@ impl State {
         let (mut lowest, mut actions) = (None, Vec::<&str>::new());
         let (mut cards, mut doubted) = (Vec::<Arc<ResourceCard>>::new(), None);
         let changes = repeat != Repeat::ReadOnly;
+        // Whoever restricts `move` or a tool's name means it, though no grant has to give those.
+        let renamed = !touches.clone().any(|(action, ..)| action.eq_ignore_ascii_case(asked));
         for (action, resource, unlisted) in touches.clone() {
             ensure!(action != BARRED, Forbidden, "{resource}");
             let decision = if unlisted {
@@ -71,6 +74,11 @@ impl State {
             } else {
                 authority.check(action, resource, params, now)
             };
+            let by_name = renamed
+                .then(|| authority.check_restrictions(asked, resource, params, now))
+                .flatten();
+            let decision =
+                by_name.filter(|it| it.verdict() < decision.verdict()).unwrap_or(decision);
             ensure!(decision.verdict() != Verdict::Deny, ExceedsAuthority, "{decision}");
             ensure!(
                 !order.read_only || (!changes && only_reads(action)),
@@ -78,8 +86,8 @@ impl State {
                 "{} may only read, so it cannot {action}",
                 order.id()
             );
-            if lowest.as_ref().is_none_or(|(verdict, _)| decision.verdict() < *verdict) {
-                lowest = Some((decision.verdict(), decision.to_string()));
+            if lowest.is_none_or(|lowest: Decision| decision.verdict() < lowest.verdict()) {
+                lowest = Some(decision);
             }
             if !actions.iter().any(|known| known.eq_ignore_ascii_case(action)) {
                 actions.push(action);
@@ -100,8 +108,8 @@ impl State {
                 cards.push(card.document.clone());
             }
         }
-        let (verdict, mut reason) =
-            lowest.ok_or_else(|| refusal!(Invalid, "the request names no resource"))?;
+        let lowest = lowest.ok_or_else(|| refusal!(Invalid, "the request names no resource"))?;
+        let (verdict, mut reason) = (lowest.verdict(), lowest.to_string());
 
         let mut charges = Budget::new();
         for action in actions {

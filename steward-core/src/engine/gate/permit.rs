@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::call::Call;
+use super::call::{Call, Repeat};
 use super::settle::Outcome;
 use crate::artifacts::{Budget, Id, WorkOrderId};
 use crate::engine::State;
@@ -142,7 +142,14 @@ impl Event for ActionPermitted {
             }
             return state.ensure_can_pay(order, &self.charges);
         }
-        let judgement = state.judge(order, call.touched(), &call.params, call.repeat, stamp.at)?;
+        let judgement = state.judge(
+            order,
+            &call.action,
+            call.touched(),
+            &call.params,
+            call.repeat,
+            stamp.at,
+        )?;
         ensure!(
             judgement.charges == self.charges,
             Invalid,
@@ -154,15 +161,22 @@ impl Event for ActionPermitted {
 
     fn apply(self, state: &mut State, stamp: &Stamp) {
         let Actor::Attempt(id, attempt) = stamp.by else { return };
-        let Some(order) = state.data.orders.get(id).map(|order| order.seq) else { return };
+        let Some(order) = state.data.orders.get(id) else { return };
+        let unsafe_twice = self.request.repeat == Repeat::Unsafe;
+        let like = unsafe_twice.then(|| state.deed_like(order, &self.request)).flatten();
+        let like = like.map(|seq| {
+            format!("may repeat {}, which an earlier attempt did", Serial::Action.text(seq))
+        });
+        let same = self.repeats.map(|it| format!("repeats {it}, which an earlier revision did"));
+        let order = order.seq;
         if let Some(approval) =
             self.approval.as_ref().and_then(|id| Serial::Approval.revision(id.as_str()))
         {
             state.update_approval(approval, |approval| approval.stage = Stage::Used);
         }
-        if let Some(earlier) = &self.repeats {
+        if let Some(repeats) = same.or(like) {
             let (own, call) = (Serial::Action.text(stamp.seq), remark(&self.request.to_string()));
-            let text = format!("{own} ({call}) repeats {earlier}, which an earlier revision did");
+            let text = format!("{own} ({call}) {repeats}");
             state.note(id.as_str(), NoteKind::PathChange, stamp, &text);
         }
         let payer = id.clone().into();

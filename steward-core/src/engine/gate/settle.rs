@@ -57,7 +57,7 @@ impl Outcome {
 
 /// Records what became of an action. The truth is taken even from an attempt that is over, so
 /// [`Actor::Kernel`] gives this command.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Settle {
     /// The action.
     pub action: Id,
@@ -160,6 +160,9 @@ impl Event for ActionSettled {
 
         if let Some(order) = state.data.orders.get(&id).map(|order| order.seq) {
             state.data.unsettled.remove(&(order, seq));
+            if call.repeat == Repeat::Unsafe && matches!(self.outcome, Outcome::Done(_)) {
+                state.add_deed(order, &call, seq);
+            }
         }
         if let Some(effect) = effect.filter(|_| !heard) {
             state.search_from(effect, attempt, false);

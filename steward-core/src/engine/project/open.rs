@@ -143,7 +143,7 @@ impl Command for Open {
         let starts = tx.policy().is_err();
         if starts {
             let relationship = StewardRelationship::new(&self.relationship, "owner", "steward")?;
-            Establish { relationship, restore: false }.decide(tx)?;
+            Establish(relationship).decide(tx)?;
         }
         tx.ensure_allow_usable(&self.project, &self.change)?;
         tx.set_project(&self.project, &self.change, starts)

@@ -12,6 +12,7 @@ use crate::engine::State;
 use crate::engine::actor::{Actor, Roles};
 use crate::engine::command::{Command, Tx};
 use crate::engine::event::{Event, Stamp};
+use crate::engine::gate::Deed;
 use crate::engine::ids::WorkerId;
 use crate::engine::note::NoteKind;
 use crate::engine::stopwatch::Stopwatch;
@@ -33,6 +34,9 @@ pub struct Assignment {
     /// The Principal's corrections, and why earlier results were sent back, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub feedback: Vec<Arc<str>>,
+    /// What earlier attempts did that is unsafe to repeat, oldest first: the last 100 such actions.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub already_done: Vec<Deed>,
     /// The result to check against the order's success criteria, if this is a verification.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verifies: Option<Arc<ResultEnvelope>>,
@@ -75,6 +79,7 @@ impl Tx<'_> {
             attempt,
             revision: order.counts.revision,
             feedback: corrections.iter().chain(&order.feedback).cloned().collect(),
+            already_done: self.deeds_of(order),
             requests,
             participant: order.assignee.clone(),
             needs_probe: card.is_some_and(|it| {
@@ -102,6 +107,7 @@ impl Tx<'_> {
 
 /// Starts an attempt at one order, for a caller that does the work itself. The Steward can begin
 /// only an order that is assigned to it. The reply is `None` while the order has to wait.
+#[derive(Debug)]
 pub struct Begin {
     /// The order.
     pub order: WorkOrderId,
@@ -168,6 +174,7 @@ impl Event for AttemptStarted {
         let bounded = human || order.document.budget.time.is_some();
         let run = Run {
             number: self.attempt,
+            since: stamp.seq,
             worker: self.worker.clone(),
             term: state.term(),
             pace: Pace::Parked,
@@ -210,6 +217,7 @@ pub(crate) enum Stop {
 }
 
 /// An attempt ends without a result.
+#[derive(Debug)]
 pub enum GiveUp {
     /// It failed for this reason, and the relationship's work policy says what follows.
     Failed(String),

@@ -173,6 +173,7 @@ impl Event for OrderEnded {
 }
 
 /// The Steward, or the attempt that issued it, calls off an order that is no longer wanted.
+#[derive(Debug)]
 pub struct Cancel {
     /// The order.
     pub order: WorkOrderId,
@@ -241,6 +242,7 @@ impl State {
 }
 
 /// An attempt asks how an order that it issued has ended.
+#[derive(Debug)]
 pub struct AwaitOrder(pub WorkOrderId);
 
 impl Command for AwaitOrder {

@@ -265,7 +265,8 @@ impl OrderIssued {
         ensure!(
             depth > 0 || direct,
             ExceedsAuthority,
-            "{id} cannot be issued: its issuer's delegation_depth is 0"
+            "{id} cannot be issued: its issuer's delegation_depth is 0, and to delegate takes a grant \
+             with 1 or more"
         );
         if !direct {
             state.ensure_fit(order, assignee)?;

@@ -15,6 +15,7 @@ use crate::engine::ids::WorkerId;
 use crate::error::Refusal;
 
 /// A worker shows that it is alive, which renews the lease of all its attempts.
+#[derive(Debug)]
 pub struct RenewLease(pub WorkerId);
 
 impl Command for RenewLease {
@@ -43,6 +44,7 @@ impl Event for LeaseRenewed {
 }
 
 /// A worker ends the attempts of another, so that their orders can be taken up again.
+#[derive(Debug)]
 pub struct DeclareLost {
     /// The other worker.
     pub worker: WorkerId,

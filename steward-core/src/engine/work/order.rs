@@ -98,6 +98,8 @@ pub(crate) enum Phase {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Run {
     pub(crate) number: u32,
+    /// The revision of the record that started it.
+    pub(crate) since: u64,
     pub(crate) worker: WorkerId,
     /// The term of the Steward under whom it started.
     pub(crate) term: u32,

@@ -171,6 +171,7 @@ impl Tx<'_> {
 }
 
 /// An attempt that only waits gives up its slot and its paths, and its clock stands still.
+#[derive(Debug)]
 pub struct Park;
 
 impl Command for Park {
@@ -185,6 +186,7 @@ impl Command for Park {
 }
 
 /// A parked attempt has stopped waiting, and takes its slot back or gets in line for it.
+#[derive(Debug)]
 pub struct Resume;
 
 impl Command for Resume {

@@ -7,6 +7,7 @@ use crate::engine::command::{Command, Tx};
 use crate::error::Refusal;
 
 /// An attempt asks for the result of an order that it issued, accepted or not.
+#[derive(Debug)]
 pub struct AwaitReport(pub WorkOrderId);
 
 impl Command for AwaitReport {

@@ -14,6 +14,7 @@ use crate::error::Refusal;
 
 /// A worker gives waiting attempts their slots back, and then starts, oldest first, every ready
 /// order of the participants that it hosts, as far as slots and paths allow.
+#[derive(Debug)]
 pub struct Dispatch {
     /// The worker.
     pub worker: WorkerId,
@@ -52,6 +53,7 @@ impl Command for Dispatch {
 }
 
 /// Ends the attempts, orders, goals and approvals whose time has run out.
+#[derive(Debug)]
 pub struct Tick;
 
 impl Command for Tick {

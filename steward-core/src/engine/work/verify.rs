@@ -202,6 +202,7 @@ impl Tx<'_> {
 }
 
 /// The Principal, the Steward or the attempt that issued an order verifies its result.
+#[derive(Debug)]
 pub struct Verify {
     /// The result, or its order.
     pub result: Id,

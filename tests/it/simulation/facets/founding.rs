@@ -23,7 +23,7 @@ impl Founding {
 impl Facet for Founding {
     fn begin(&mut self, sim: &mut Sim) {
         let relationship = generate::relationship(&mut sim.rng);
-        self.record(sim, Establish { relationship, restore: false });
+        self.record(sim, Establish(relationship));
         for id in PARTICIPANTS {
             let verifies = one_in(&mut sim.rng, 2).then_some("verification");
             let card = ParticipantCard::new(id).unwrap().can(["work"]).can(verifies);
