@@ -101,6 +101,9 @@ impl Root {
             Some(
                 "is or holds a store, a run file or a file in a card's command, so no grant changes it",
             )
+        } else if changes && path.iter().any(|name| name.eq_ignore_ascii_case(".git")) {
+            // Git runs what its hooks and settings name, outside any grant.
+            Some("is git's own, so no grant changes it as a file")
         } else {
             None
         }

@@ -117,8 +117,44 @@ async fn a_folder_with_a_forbidden_entry_is_neither_deleted_nor_moved() {
 async fn a_move_cannot_put_an_entry_where_writing_is_forbidden() {
     let world = World::new().await;
     world.put("repo/staged/hooks/pre-commit", "");
-    let it = world.under(all().rule(Rule::forbid(["write"]).on([".git/hooks"]))).await;
-    assert_has(denial(&it, rename("repo/staged", "repo/.git")).await, ".git/hooks");
+    let it = world.under(all().rule(Rule::forbid(["write"]).on(["tools/hooks"]))).await;
+    assert_has(denial(&it, rename("repo/staged", "repo/tools")).await, "tools/hooks");
+}
+
+#[tokio::test]
+async fn no_grant_changes_what_git_would_run() {
+    let world = World::new().await;
+    world.put("repo/.git/config", "as it was");
+    world.link("repo/settings", ".git/config");
+    let it = world.under(all()).await;
+    for request in [
+        write("repo/.git/hooks/pre-commit", "x"),
+        write("repo/settings", "x"),
+        write("repo/notes/.GIT/config", "x"),
+        delete("repo/.git/config"),
+        rename("repo/notes", "repo/other/.git"),
+        rename("repo/.git", "repo/aside"),
+    ] {
+        assert_has(denial(&it, request).await, "git's own");
+    }
+    assert_eq!(output(&it, read("repo/.git/config")).await, "as it was");
+    output(&it, write("repo/.gitignore", "target")).await;
+}
+
+#[tokio::test]
+async fn a_restriction_on_the_name_of_a_move_holds() {
+    let world = World::new().await;
+    world.put("repo/b.md", "b");
+    let principal = world.host.principal();
+    let mut policy = principal.relationship().await.unwrap().unwrap().standing_authority;
+    policy.rules.push(Rule::confirm(["move"]).on(["repo/d.md"]));
+    principal.set_policy(policy).await.unwrap();
+    let it = world.under(all().rule(Rule::forbid(["move"]).on(["notes"]))).await;
+    assert_has(denial(&it, rename("repo/notes/a.md", "repo/a.md")).await, "forbids move");
+    assert_has(denial(&it, rename("repo/b.md", "repo/notes/b.md")).await, "forbids move");
+    output(&it, rename("repo/b.md", "repo/c.md")).await;
+    let asked = it.act_unless(rename("repo/c.md", "repo/d.md"), async {}).await.unwrap();
+    assert!(matches!(asked, steward_core::Acted::Pending(_)), "{asked:?}");
 }
 
 #[tokio::test]

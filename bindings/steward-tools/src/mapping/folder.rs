@@ -35,12 +35,7 @@ impl Folder {
         }
         let outside = || format!("{typed} is outside {}", self.0.path().display());
         let relative = self.relative(typed).ok_or_else(outside)?;
-        let mut place = self.0.survey(Path::new(&relative), changes, whole);
-        // Git runs what its hooks and settings name, outside any grant.
-        if changes && place.real.iter().any(|name| name.eq_ignore_ascii_case(".git")) {
-            place.barred.get_or_insert("is git's own, so no tool changes it as a file");
-        }
-        Ok(place)
+        Ok(self.0.survey(Path::new(&relative), changes, whole))
     }
 
     pub(super) fn absolute(&self, place: &Survey) -> Option<String> {
