@@ -17,6 +17,7 @@ use tokio::sync::Mutex;
 
 use crate::context::{builder, credential};
 use crate::exit::Failure;
+use crate::folder::Folder;
 use crate::output;
 use crate::stores::Location;
 
@@ -124,7 +125,7 @@ impl Cards {
         host.attach_checker(move |card| checks.checker(card));
         let changed = setup.resources.iter().filter(|it| !current.setup.resources.contains(it));
         for Placed { card, .. } in changed.filter(|it| it.card.kind == DIRECTORY) {
-            match current.locals[&None].directory(card) {
+            match Folder::new(&current.locals[&None], card) {
                 Ok(directory) => host.attach_runner(card.resource_id.clone(), directory),
                 Err(error) => refuse(host, card, error),
             }
@@ -259,6 +260,13 @@ pub fn try_out(artifact: &Artifact, folder: &str, location: &Location) -> Result
             ));
             Ok(())
         }
+        Artifact::Participant(card) => match &card.command[..] {
+            [line] if line.contains(' ') && !Path::new(folder).join(line).exists() => {
+                let words = Vec::from_iter(line.split_whitespace()).join(", ");
+                Err(Failure::bad_input(format_args!("no shell reads a command; write [{words}]")))
+            }
+            _ => Ok(()),
+        },
         _ => Ok(()),
     }
 }

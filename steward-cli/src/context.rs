@@ -100,9 +100,15 @@ impl Context {
         }
     }
 
-    /// A host for the chosen relationship, with nothing attached.
+    /// A host for the chosen relationship, with nothing attached, to which a run that was killed no
+    /// longer looks alive.
     pub async fn host(&self) -> Result<Host, Failure> {
-        Ok(builder(self.store().await?).open().await?)
+        let host = builder(self.store().await?).open().await?;
+        // A store that may only be read is still shown, as it stands.
+        if let Err(error) = host.notice_crashes().await {
+            output::warn(format_args!("work that is shown in progress may have stopped: {error}"));
+        }
+        Ok(host)
     }
 
     pub async fn principal(&self) -> Result<Principal, Failure> {
@@ -111,16 +117,6 @@ impl Context {
 
     pub async fn reader(&self) -> Result<Reader, Failure> {
         Ok(self.host().await?.reader())
-    }
-
-    /// A reader to which a run that was killed no longer looks alive.
-    pub async fn reader_of_now(&self) -> Result<Reader, Failure> {
-        let host = self.host().await?;
-        // A store that may only be read is still shown, as it stands.
-        if let Err(error) = host.notice_crashes().await {
-            output::warn(format_args!("work that is shown in progress may have crashed: {error}"));
-        }
-        Ok(host.reader())
     }
 
     /// Prints `value` under `--json`, and otherwise the text, which must be safe for a terminal.

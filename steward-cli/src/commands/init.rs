@@ -1,12 +1,12 @@
 //! `steward init`.
 
 use std::fs::{self, File};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use steward_core::Plain;
-use steward_core::artifacts::RelationshipId;
 
 use crate::context::Context;
 use crate::exit::{Failure, Outcome};
@@ -25,8 +25,9 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, context: &Context) -> Outcome {
-        let is_folder =
-            self.path.is_dir() || (self.path.extension().is_none() && !self.path.exists());
+        let is_folder = self.path.is_dir()
+            || self.path.to_string_lossy().ends_with('/')
+            || (self.path.extension().is_none() && !self.path.exists());
         let path = if is_folder { self.path.join(NAME) } else { self.path };
         let unusable = |error| files::unusable(&path, &error);
         let folder =
@@ -34,9 +35,11 @@ impl Args {
         fs::create_dir_all(folder).map_err(unusable)?;
         // Files in different folders share the default store, so each gets its own relationship.
         let folder = folder.canonicalize().map_err(unusable)?;
-        let named = folder.file_name().and_then(|it| it.to_str()).map(|it| format!("rel-{it}"));
-        let id = named.filter(|id| RelationshipId::new(id).is_ok() && !id.ends_with(':'));
-        let text = TEMPLATE.replacen("rel-1", id.as_deref().unwrap_or("rel-1"), 1);
+        let mark = BuildHasherDefault::<DefaultHasher>::new().hash_one(&folder) >> 40;
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        let name = name.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
+        let name = Vec::from_iter(["rel"].into_iter().chain(name)).join("-");
+        let text = TEMPLATE.replacen("rel-1", &format!("{name:.40}-{mark:06x}"), 1);
 
         let mut file = File::create_new(&path).map_err(|error| match error.kind() {
             ErrorKind::AlreadyExists => Failure::failed("it exists already").at(path.display()),

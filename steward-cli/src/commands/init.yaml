@@ -1,5 +1,5 @@
 # A run file: protocol artifacts, in any order. `steward run` on it lists this folder and
-# reports what is there. It changes nothing. Paths are relative to this file.
+# reports what is there. It changes nothing.
 
 # Who you are, and what may be done without asking you.
 relationship_id: rel-1
@@ -12,7 +12,8 @@ standing_authority:
     - forbid: ["*"]
       resources: [.env, "*.pem", .git]
 ---
-# Something to act on. Its files are `project/...` in grants and requests.
+# Something to act on. Its `path` is relative to this file, and its files are `project/...` in rules
+# and requests.
 resource_id: project
 kind: directory
 path: .

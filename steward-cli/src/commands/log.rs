@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use steward_core::engine::Actor;
-use steward_core::{Head, Plain, Record, StoreError};
+use steward_core::{Head, Host, Plain, Record, StoreError};
 
 use crate::context::Context;
 use crate::exit::{Exit, Failure, Outcome};
@@ -38,6 +38,11 @@ impl<'a> Entry<'a> {
         serde_json::from_str(record.as_str()).map_err(|error| damage(record, error))
     }
 
+    /// The order whose attempt made it.
+    pub fn order(&self) -> Option<&str> {
+        if let Actor::Attempt(order, _) = &self.by { Some(order.as_str()) } else { None }
+    }
+
     pub fn who(&self) -> String {
         match &self.by {
             Actor::Principal => "principal".to_owned(),
@@ -55,7 +60,10 @@ impl Args {
     pub async fn run(self, context: &Context) -> Outcome {
         let store = context.store().await?;
         let mut after = match self.tail {
-            Some(tail) => context.reader().await?.revision().await?.saturating_sub(tail),
+            Some(tail) => {
+                let reader = Host::open(store.clone()).await?.reader();
+                reader.revision().await?.saturating_sub(tail)
+            }
             None => self.after,
         };
         let mut head = match after.checked_sub(1) {

@@ -11,7 +11,7 @@ pub struct Args {}
 
 impl Args {
     pub async fn run(self, context: &Context) -> Outcome {
-        let pending = context.reader_of_now().await?.pending().await?;
+        let pending = context.reader().await?.pending().await?;
         let mut shown = Vec::new();
         for matter in pending.iter().filter(|_| !context.json) {
             let remedy = Painted(FAINT, views::remedy(matter));

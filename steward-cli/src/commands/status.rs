@@ -13,7 +13,7 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, context: &Context) -> Outcome {
-        let reader = context.reader_of_now().await?;
+        let reader = context.reader().await?;
         let digest = match self.goal {
             Some(goal) => reader.digest_of(goal).await?,
             None => reader.digest().await?,

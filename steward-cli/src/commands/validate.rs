@@ -9,7 +9,7 @@ use crate::context::Context;
 use crate::exit::{Failure, Outcome};
 use crate::output::{GOOD, Painted, count, warn};
 use crate::runfile::{self, Source};
-use crate::{files, progress};
+use crate::{attach, files, progress};
 
 /// Read artifacts, and find what is wrong with them without a store
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ impl Args {
     pub async fn run(self, context: &Context) -> Outcome {
         let (mut forms, mut lines) = (Vec::new(), Vec::new());
         for path in &self.files {
-            let artifacts = check(path)?;
+            let artifacts = check(path, context)?;
             let (name, found) =
                 (steward_core::Plain(path.display()), count(artifacts.len(), "artifact"));
             lines.push(format!("{} {name}: {found}", Painted(GOOD, "valid:")));
@@ -35,7 +35,7 @@ impl Args {
     }
 }
 
-fn check(path: &Path) -> Result<Vec<Located>, Failure> {
+fn check(path: &Path, context: &Context) -> Result<Vec<Located>, Failure> {
     let spinner = progress::spinner("reading");
     let artifacts = files::artifacts(path)?;
     let source = Source::new(path, &artifacts);
@@ -50,23 +50,31 @@ fn check(path: &Path) -> Result<Vec<Located>, Failure> {
     let bad = |refusal: steward_core::Refusal| {
         Failure::bad_input(&refusal).at(source.place(refusal.subject.as_ref()))
     };
-    let file = RunFile::new(runnable.iter().map(|it| it.artifact.clone())).map_err(bad)?;
+    let is_relationship = |it: &&Located| matches!(it.artifact, Artifact::Relationship(_));
     // With results or digests in it, it is a collection and not something to run.
-    if !others.is_empty() || file.relationship().is_none() {
+    if !others.is_empty() || !runnable.iter().any(is_relationship) {
+        RunFile::new(runnable.iter().map(|it| it.artifact.clone())).map_err(bad)?;
         return Ok(artifacts);
     }
     runfile::ensure_moves_are_held(path, &artifacts)?;
-    let doubt = file.rehearse().map_err(bad)?;
+    let ((folder, own), location) = (runfile::locate(path)?, context.location()?);
     drop(spinner);
-    if let Some(doubt) = doubt {
-        warn(format_args!("{}; it can run only in a store that supplies this", bad(doubt)));
-    }
-    let (folder, _) = runfile::locate(path)?;
-    let is_card = |it: &&Located| matches!(it.artifact, Artifact::Resource(_));
-    for Located { artifact, line } in artifacts.iter().filter(is_card) {
-        if let Err(failure) = runfile::resolve(&mut artifact.clone(), &folder) {
-            warn(failure.at(files::place(path, *line)));
+    let mut resolved = Vec::new();
+    for Located { artifact, line } in &artifacts {
+        let (mut artifact, place) = (artifact.clone(), || files::place(path, *line));
+        match runfile::resolve(&mut artifact, &folder) {
+            Ok(()) => {
+                attach::try_out(&artifact, &folder, &location).map_err(|it| it.at(place()))?
+            }
+            Err(failure) => warn(failure.at(place())),
         }
+        resolved.push(artifact);
+    }
+    let _spinner = progress::spinner("rehearsing");
+    if let Some(doubt) =
+        RunFile::new(resolved).map_err(bad)?.at(&own, &folder).rehearse().map_err(bad)?
+    {
+        warn(format_args!("{}; it can run only in a store that supplies this", bad(doubt)));
     }
     Ok(artifacts)
 }

@@ -60,8 +60,8 @@ fn a_correction_is_read_decided_answered_and_collected_once() {
 fn a_message_that_cannot_be_delivered_as_asked_is_refused() {
     let site = site(&[("k", "kim", &[])], "");
     site.expect(3, "run run.yaml");
-    assert_has(&site.error(1, "inbox send peer Hello"), &["no such unfinished order"]);
-    assert_has(&site.error(1, "inbox send kim Hello --steer"), &["no such running attempt"]);
+    assert_has(&site.error(1, "inbox send peer Hello"), &["fitting unfinished order"]);
+    assert_has(&site.error(1, "inbox send kim Hello --steer"), &["fitting running attempt"]);
     assert_has(&site.error(1, "inbox send kim Hello --queue"), &["does not declare"]);
     assert_has(&site.error(2, &format!("inbox send kim {}", "x".repeat(70_000))), &["the limit"]);
     site.error(2, "inbox send kim");
@@ -72,7 +72,8 @@ fn a_message_that_cannot_be_delivered_as_asked_is_refused() {
 fn a_person_answers_an_order_and_the_run_goes_on() {
     let site = site(&[("k", "kim", &[])], "");
     assert_has(&site.expect(3, "run run.yaml").err, &["steward inbox orders --as kim"]);
-    assert_has(&site.expect(0, "inbox orders --as kim").out, &["Do k."]);
+    site.expect(0, "redirect k Ask nobody else");
+    assert_has(&site.expect(0, "inbox orders --as kim").out, &["Do k.", "Ask nobody else"]);
     site.error(1, "inbox answer k Yes --as peer");
     site.expect(0, "inbox answer k Yes --dissent Reluctantly --as kim");
     assert_has(&site.expect(0, "run run.yaml").out, &["claims: Yes", "Reluctantly"]);
@@ -98,4 +99,32 @@ fn a_card_with_seats_is_run_as_a_council() {
         (&decision["selected_path"], &decision["confidence"]),
         (&"rail".into(), &"2/2".into())
     );
+}
+
+#[test]
+fn people_see_the_claim_that_they_verify_and_why_theirs_came_back() {
+    let people = "verifier: bob\n---\nparticipant_id: ann\nkind: human\n---\nparticipant_id: bob\nkind: human\n";
+    let site = site(&[("quote", "ann", &[])], people);
+    site.expect(3, "run run.yaml");
+    site.expect(0, "inbox answer quote It costs 250 --as ann");
+    assert_has(&site.expect(0, "inbox orders --as bob").out, &["to verify", "It costs 250"]);
+    let check = &site.json(0, "inbox orders --as bob")[0]["work_order"]["work_order_id"];
+    let check = check.as_str().unwrap();
+    site.expect(0, &format!("inbox answer {check} too dear --finding not-met --as bob"));
+    assert_has(&site.expect(0, "inbox orders --as ann").out, &["feedback", "too dear"]);
+}
+
+#[test]
+fn answers_that_cannot_be_printed_fail_the_command_and_stay_to_be_collected() {
+    let site = site(&[("k", "kim", &[])], "");
+    site.expect(3, "run run.yaml");
+    for words in ["first", "second"] {
+        let id = send(&site, &format!("kim {words}"));
+        site.expect(0, "inbox read --as kim");
+        site.expect(0, &format!("inbox acknowledge {id} adopt --as kim"));
+        site.expect(0, &format!("inbox report {id} {words} --as kim"));
+    }
+    let full = std::fs::File::create("/dev/full").unwrap();
+    assert_eq!(site.command("inbox collect").stdout(full).output().unwrap().status.code(), Some(1));
+    assert_eq!(site.json(0, "inbox collect")["conclusion"], "second");
 }

@@ -1,4 +1,5 @@
 use std::net::TcpListener;
+use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 
 use crate::support::*;
@@ -86,4 +87,37 @@ fn a_ruling_is_traced_inside_its_goal_and_order() {
     let traced = site.command("run run.yaml").env("STEWARD_LOG", "info").output().unwrap();
     let spans = ["goal{id=goal}:order{id=a attempt=1", "gate{action=\"write\"", "permitted"];
     assert_has(&Ran::from(traced).err, &spans);
+}
+
+#[test]
+fn a_report_replaces_nothing_but_a_report() {
+    let site = Site::parked();
+    for kept in ["run.yaml", "store/rel/journal.jsonl"] {
+        let before = site.read(kept);
+        assert_has(&site.error(1, &format!("report --out {kept}")), &["is no report"]);
+        assert_eq!(site.read(kept), before);
+    }
+    site.write("page.html", &format!("<!DOCTYPE html>{}", "old ".repeat(100_000)));
+    site.expect(0, "report --out page.html");
+    assert_eq!(site.read("page.html"), site.expect(0, "report --out -").out.trim_end());
+    assert_eq!(site.path("page.html").metadata().unwrap().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn the_timeline_of_one_goal_says_what_happened_there_and_nothing_of_another() {
+    let site = Site::parked();
+    site.append(
+        "---\nintent_id: other\nprincipal_statement: Plan the surprise.\n---\n\
+         goal_contract_id: party\nintent_id: other\ngoal: It is a surprise.\n",
+    );
+    site.append(&order("cake", &["write repo/cake x"]).replace("id: goal", "id: party"));
+    site.approve();
+    site.expect(0, "interrupt goal");
+    site.expect(0, "resume goal");
+    site.expect(0, "run run.yaml");
+    let page = site.expect(0, "report goal").out;
+    let cells = ["order issued", "approval decided", "interrupted", "resumed", "action done"];
+    cells.iter().for_each(|it| assert_eq!(page.matches(&format!("<td>{it}<")).count(), 1, "{it}"));
+    assert!(!page.contains("surprise") && !page.contains("cake"), "{page}");
+    assert_has(&site.expect(0, "report").out, &["surprise", "cake"]);
 }

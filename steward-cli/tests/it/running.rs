@@ -261,3 +261,67 @@ fn a_results_list_can_be_null_or_one_text_and_a_bad_one_is_named() {
         assert_has(&site.expect(exit, "run run.yaml").out, &[shown]);
     }
 }
+
+#[test]
+fn folders_of_the_same_name_get_relationships_of_their_own() {
+    let site = Site::empty();
+    for folder in ["a/v1.2/", "b/v1.2/", "проект"] {
+        site.expect(0, &format!("init {folder}"));
+        site.expect(0, &format!("run {folder}/steward.yaml"));
+    }
+    assert_has(&site.error(2, "status"), &["3 relationships", "rel-v1-2-"]);
+}
+
+#[test]
+fn a_restriction_that_names_a_place_on_the_disk_is_refused() {
+    let disk = |site: &Site| site.path("project").canonicalize().unwrap().display().to_string();
+    for (pattern, meant) in [
+        ("DISK/keys", "\"repo/keys\""),
+        ("DISK", "\"repo\""),
+        ("./project/keys", "\"repo/keys\""),
+        ("project/*.pem", "\"repo/*.pem\""),
+        ("~/keys", "not on the disk"),
+    ] {
+        for (before, indent) in [("  always_confirm", "  "), ("resource_scope", "")] {
+            let site = Site::new(&granted("a", "read", &[]));
+            let pattern = pattern.replace("DISK", &disk(&site));
+            let rule = format!("{indent}rules: [{{forbid: read, resources: ['{pattern}']}}]");
+            site.edit(before, &format!("{rule}\n{before}"));
+            for command in ["validate run.yaml", "run run.yaml"] {
+                assert_has(&site.error(2, command), &["line ", meant]);
+            }
+        }
+    }
+    let site = Site::new(&granted("a", "read", &[]));
+    let fine = "keys, ./keys, /repo/keys, repo/project/keys, '**/project/keys', '*.pem'";
+    site.edit(
+        "resource_scope",
+        &format!("rules: [{{forbid: read, resources: [{fine}]}}]\nresource_scope"),
+    );
+    site.expect(0, "run run.yaml");
+}
+
+#[test]
+fn validate_finds_the_cards_that_run_could_not_use() {
+    for (from, to, cause) in [
+        ("path: project\n", "", "no `path`"),
+        ("[python3, worker.py]", "python3 worker.py", "write [python3, worker.py]"),
+    ] {
+        let site = Site::new(&order("a", &[]));
+        site.edit(from, to);
+        for command in ["validate run.yaml", "run run.yaml"] {
+            assert_has(&site.error(2, command), &["line ", cause]);
+        }
+    }
+}
+
+#[test]
+fn there_may_be_more_directories_than_open_files() {
+    let card = |n| format!("---\nresource_id: more-{n}\nkind: directory\npath: project\n");
+    let cards: String = (0..300).map(card).collect();
+    let site = Site::new(&(order("a", &["write more-299/new x"]) + &cards));
+    let mut limited = std::process::Command::new("sh");
+    limited.args(["-c", "ulimit -n 128; exec \"$0\" --store store run run.yaml"]);
+    let ran = limited.arg(env!("CARGO_BIN_EXE_steward")).current_dir(site.path("")).output();
+    assert_eq!(site.read("project/new"), "x", "{ran:?}");
+}

@@ -67,7 +67,8 @@ impl Shared {
     pub(crate) async fn notice_crashes(&self) -> Result<(), Error> {
         let found = self.survey().await?;
         let at_work = |worker: &WorkerId| found.others.get(worker).is_some_and(|(_, it)| *it);
-        for worker in found.rota.iter().filter(|it| found.duty.is_ok() && at_work(it)) {
+        for worker in found.rota.iter().filter(|it| at_work(it)) {
+            found.duty.clone()?;
             if self.is_dead(worker).await? {
                 let lost = DeclareLost { worker: worker.clone(), silent_since: None };
                 self.journal.submit(self.journal.inner.crew.actor(), lost).await?;

@@ -23,7 +23,9 @@ impl Journal {
         if let Some(found) = self.view(false, read.clone()).await? {
             return Ok(found);
         }
-        let missing = || refusal!(NotFound, "nothing of that kind is on record as {id}");
+        let missing = || {
+            refusal!(NotFound, "{id} is not on record, or is not the kind of thing to name here")
+        };
         let owner = self.owner_of(id).await?.ok_or_else(missing)?;
         let locate = move |state: &State, now| {
             Some((state.retired.get(owner.as_str())?.span, state.blank(), now))

@@ -276,7 +276,7 @@ impl Event for GoalClosed {
         ensure!(
             open == 0,
             NotReady,
-            "{} has {open} unfinished orders; wait or cancel them",
+            "{} has unfinished orders ({open}); wait for them, or cancel or revoke them",
             self.goal
         );
         state.ensure_judged(state.open_goal(&self.goal)?)

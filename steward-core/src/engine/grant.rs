@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::State;
 use super::actor::{Actor, Roles};
 use super::event::{Event, Stamp};
+use super::misplaced::ensure_in_resources;
 use super::relationship::Policy;
 use super::text::{ensure_no_secret, is_default};
 use crate::artifacts::{AuthorityGrant, GoalId, GrantId, Id, ParticipantId, WorkOrderId};
@@ -220,6 +221,7 @@ impl State {
             parent.map_or("the standing policy", GrantId::as_str)
         );
         self.ensure_project_gives(goal, document)?;
+        ensure_in_resources(id.as_str(), &document.rules, self.resource_cards(), None)?;
         let above = &self.authority(parent)?.authority;
         let authority = if beyond {
             ensure!(

@@ -38,6 +38,7 @@ pub(crate) mod grant;
 pub(crate) mod ids;
 mod keep;
 mod knowledge;
+mod misplaced;
 pub(crate) mod note;
 pub(crate) mod plan;
 pub(crate) mod project;

@@ -43,6 +43,8 @@ pub enum NoteKind {
     FailedCheck,
     /// Work did not go as first planned: a retry, a reassignment, a replay, a takeover.
     PathChange,
+    /// An action that is unsafe to repeat is, or reads like, one that an earlier attempt completed.
+    Repeat,
     /// The Principal revoked, interrupted, redirected or bypassed.
     Intervention,
     /// More was spent than a budget held.

@@ -8,6 +8,7 @@ use super::State;
 use super::actor::Roles;
 use super::command::{Command, Tx};
 use super::event::{Event, Stamp};
+use super::misplaced::ensure_in_resources;
 use super::text::ensure_no_secret;
 use crate::artifacts::{Health, Id, ParticipantCard, ResourceCard, Timestamp};
 use crate::error::{Refusal, ensure, refusal};
@@ -29,6 +30,10 @@ impl<T> Card<T> {
 }
 
 impl State {
+    pub(crate) fn resource_cards(&self) -> impl Iterator<Item = &ResourceCard> + Clone {
+        self.data.resources.values().filter(|it| !it.revoked).map(|it| &*it.document)
+    }
+
     pub(crate) fn participant(&self, id: &str) -> Result<&Card<ParticipantCard>, Refusal> {
         usable(self.data.participants.get(id), "participant", id)
     }
@@ -147,6 +152,14 @@ impl Event for ResourceRegistered {
         state.ensure_in_force()?;
         ensure_no_secret(id.as_str(), &self.card)?;
         state.ensure_card_fits_project(&self.card)?;
+        let policy = &state.policy()?.document;
+        let (owner, cards) = (policy.relationship_id.as_str(), state.resource_cards());
+        ensure_in_resources(
+            owner,
+            &policy.standing_authority.rules,
+            cards.chain([&*self.card]),
+            None,
+        )?;
         if state.data.resources.contains_key(id) {
             state.resource(id.as_str()).map(drop)
         } else {

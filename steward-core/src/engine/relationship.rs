@@ -9,6 +9,7 @@ use super::actor::Roles;
 use super::command::{Command, Tx};
 use super::event::{Event, Stamp};
 use super::goal::ClosedGoal;
+use super::misplaced::ensure_in_resources;
 use super::note::NoteKind;
 use super::text::ensure_no_secret;
 use super::work::Stop;
@@ -165,6 +166,12 @@ impl Event for RelationshipSet {
         state.ensure_in_force()?;
         ensure_no_secret(id.as_str(), new)?;
         Authority::standing(new).map_err(|error| refusal!(Invalid, "{error}"))?;
+        ensure_in_resources(
+            id.as_str(),
+            &new.standing_authority.rules,
+            state.resource_cards(),
+            None,
+        )?;
         ensure!(
             new.standing_authority.delegation_depth <= MAX_DEPTH,
             TooLarge,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::artifacts::{
     Artifact, GoalId, Id, Knowledge, ParticipantCard, ResourceCard, StewardRelationship,
+    WorkOrderId,
 };
 use crate::debug::debug;
 use crate::driver::bindings::Shared;
@@ -14,7 +15,7 @@ use crate::engine::event::Entry;
 use crate::engine::ids::Serial;
 use crate::engine::work::ProgressReported;
 use crate::error::Error;
-use crate::{Concluded, Digest, Pending, Record, Trace};
+use crate::{Assignment, Concluded, Digest, Pending, Record, Trace};
 
 /// Reads a relationship. Each call sees every record that any process had made durable before it.
 ///
@@ -63,6 +64,13 @@ impl Reader {
             return Ok(Arc::unwrap_or_clone(reported.progress).into());
         }
         self.journal().view_of(&id.clone(), move |state, _| state.artifact(id.as_str())).await
+    }
+
+    /// What the next attempt at an unfinished order will be told, to show to a person who has it.
+    pub async fn assignment(&self, order: impl AsRef<str>) -> Result<Assignment, Error> {
+        let id = WorkOrderId::new(order)?;
+        let told = move |state: &State, now| state.assignment(state.open_order(&id)?, now);
+        Ok(self.journal().view(false, told).await??)
     }
 
     /// The way back to the Principal's intent from an action, result, approval, escalation, order,

@@ -147,6 +147,9 @@ impl State {
         digest.next_checkpoint = match (digest.decisions_needed.first(), digest.goal_status) {
             (Some(first), _) => format!("when the Principal has decided {}", first.id),
             (None, GoalStatus::InProgress) => "when the work in progress has ended".to_owned(),
+            (None, GoalStatus::Blocked) if digest.blocked.is_empty() => {
+                "when a cycle of its project has judged the initiative".to_owned()
+            }
             (None, GoalStatus::Blocked) => "when the blocked work can go on".to_owned(),
             (None, _) => "none: no work is under way".to_owned(),
         };
@@ -230,6 +233,7 @@ impl State {
                 }));
             }
             for (kind, what) in [
+                (NoteKind::Repeat, "effects that may have happened twice"),
                 (NoteKind::Denial, "denied requests"),
                 (NoteKind::FailedCheck, "failed checks"),
                 (NoteKind::Overrun, "budget overruns"),

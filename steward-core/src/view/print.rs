@@ -161,6 +161,7 @@ impl Display for NoteKind {
             Self::Denial => "denied",
             Self::FailedCheck => "failed check",
             Self::PathChange => "path changed",
+            Self::Repeat => "repeat",
             Self::Intervention => "the Principal",
             Self::Overrun => "overrun",
             Self::Adoption => "adopted",

@@ -180,6 +180,9 @@ impl State {
         if order.held {
             return Some("the Principal has interrupted it".to_owned());
         }
+        if let Some(id) = self.open_goal(order.goal()).ok().and_then(|it| self.paused_project(it)) {
+            return Some(format!("waits for the Principal to resume the project {id}"));
+        }
         let asks = self.data.asks.under(order.seq).map(|(_, id)| id.as_str());
         let dependencies =
             order.document.dependencies.iter().filter_map(|id| self.data.orders.get(id));

@@ -408,3 +408,30 @@ fn the_digest_reads_as_the_protocols() {
         assert_eq!((digest.blocked.len(), digest.decisions_needed.len()), (1, 1));
     });
 }
+
+#[test]
+fn a_restriction_by_a_path_on_the_disk_is_refused_whichever_comes_first() {
+    use steward_core::artifacts::{ResourceCard, Rule};
+    block_on(async {
+        let world = World::new().await;
+        let card = |id, path: &str| ResourceCard {
+            path: Some(path.into()),
+            ..ResourceCard::new(id, "directory").unwrap()
+        };
+        let hiding = |path| Rule::forbid(["*"]).on([path]);
+        let policy = |path| relationship().rule(hiding(path));
+        let (principal, keys) = (&world.principal, "/srv/app/keys");
+        principal.register(card("app", "/srv/app")).await.unwrap();
+        principal.establish(policy("/srv/lib/keys")).await.unwrap();
+        for (refused, meant) in [
+            (principal.establish(policy(keys)).await, "app/keys"),
+            (
+                principal.submit((order("w", "steward"), grant("g").rule(hiding(keys)))).await,
+                "app/keys",
+            ),
+            (principal.register(card("lib", "/srv/lib")).await, "lib/keys"),
+        ] {
+            assert!(refused.unwrap_err().to_string().ends_with(&format!("means {meant:?}")));
+        }
+    });
+}

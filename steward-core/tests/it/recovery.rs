@@ -380,6 +380,7 @@ fn an_effect_in_other_words_is_announced_and_the_attempt_was_told_of_the_first()
         let expected =
             format!("{again} (write repo/ann) may repeat {sent}, which an earlier attempt did");
         assert_eq!(repeats, [expected]);
+        assert_eq!(digest.material_risks[0], "work: effects that may have happened twice: 1");
     });
 }
 

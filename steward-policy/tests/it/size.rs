@@ -165,3 +165,14 @@ fn several_rules_together_cover_up_to_64_lists_beside_any_number_of_single_value
     };
     assert_eq!([64, 65, 66].map(ask), [Allow, Deny, Deny]);
 }
+
+#[test]
+fn any_two_kinds_of_pattern_are_found_side_by_side() {
+    let kinds = [("ab*", "abx"), ("*cd", "xcd"), ("*efg*", "xefgx"), ("hi", "hi"), ("j*k", "jxk")];
+    for (one, other) in kinds.iter().flat_map(|one| kinds.iter().map(move |other| (one, other))) {
+        let both = rules(json!([{"allow": "*"}, {"forbid": "*", "resources": [one.0, other.0]}]));
+        let verdicts =
+            [one.1, other.1, "z"].map(|name| verdict(&both, "read", &format!("p/{name}")));
+        assert_eq!(verdicts, [Deny, Deny, Allow], "{one:?} {other:?}");
+    }
+}

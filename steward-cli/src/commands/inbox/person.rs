@@ -47,10 +47,8 @@ impl Verb {
                 reader.show(&who.member).await?;
                 let (digest, mut orders) = (reader.digest().await?, Vec::new());
                 for work in digest.in_progress.iter().filter(|it| it.assigned_to == *who.member) {
-                    if let (OrderStatus::Assigned, Artifact::Order(order)) =
-                        (work.status, reader.show(&work.work_order_id).await?)
-                    {
-                        orders.push(order);
+                    if work.status == OrderStatus::Assigned {
+                        orders.push(reader.assignment(&work.work_order_id).await?);
                     }
                 }
                 let none = format!("no order waits for {}", who.member);

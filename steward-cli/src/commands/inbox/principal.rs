@@ -1,5 +1,7 @@
 //! The Principal's side: sending, and collecting what comes back.
 
+use std::sync::OnceLock;
+
 use serde_json::json;
 use steward_core::artifacts::{Delivery, GoalId, Id, ParticipantId};
 use steward_core::conversation::{
@@ -149,7 +151,7 @@ impl Send {
                 "{who} has more than one {kind}; pick with {option}"
             ))),
             (None, _) => Err(Failure::failed(format_args!(
-                "{who} has no such {kind}; `steward inbox members` shows who can be reached"
+                "{who} is no member with a fitting {kind}; `steward inbox members` shows who can be reached"
             ))),
         }
     }
@@ -169,12 +171,20 @@ async fn hand_off(chat: &Conversation, message: &str, handoff: &Handoff) -> Resu
 }
 
 async fn collect(context: &Context, chat: &Conversation, wait: bool) -> Outcome {
+    let failure = OnceLock::new();
     let print = |answer: &Ticket| {
+        if failure.get().is_some() || output::is_closed() {
+            return Fate::NotSent;
+        }
         let answer = &mut answer.clone();
         answer.returned = Some(Return::Sent);
         match context.print(answer, || view::ticket(answer)) {
             Ok(_) if !output::is_closed() => Fate::Sent,
-            Ok(_) | Err(_) => Fate::Unknown,
+            Ok(_) => Fate::Unknown,
+            Err(error) => {
+                failure.get_or_init(|| error);
+                Fate::Unknown
+            }
         }
     };
     let mut moved = chat.deliver(&print).await?;
@@ -187,6 +197,9 @@ async fn collect(context: &Context, chat: &Conversation, wait: bool) -> Outcome 
         output::warn(format_args!(
             "{id} may not have been shown; `steward inbox status {id}` shows it"
         ));
+    }
+    if let Some(failure) = failure.into_inner() {
+        return Err(failure);
     }
     if moved.is_empty() && !context.json {
         output::print("no new answer")?;

@@ -3,9 +3,8 @@
 use std::fmt::{Display, Write};
 
 use serde::Serialize;
-use steward_core::Plain;
-use steward_core::artifacts::WorkOrder;
 use steward_core::conversation::{Outline, Route, Ticket};
+use steward_core::{Assignment, Plain};
 
 use crate::output::{FAINT, Painted, STRONG};
 
@@ -76,12 +75,22 @@ pub fn members(goal: &Outline) -> String {
     card.0
 }
 
-pub fn order(it: &WorkOrder) -> String {
+pub fn order(told: &Assignment) -> String {
+    let it = &told.work_order;
     let mut card = Card::new(&it.work_order_id, format_args!("in {}", it.goal_contract_id));
     card.add("task", [&it.task]);
     card.add("criterion", &it.success_criteria);
     card.add("leave out", &it.non_goals);
     card.add("context", &it.context_refs);
-    card.add("builds on", &it.dependencies);
+    let verified = told.verifies.iter().map(|result| ("to verify", result));
+    for (label, result) in told.inputs.iter().map(|result| ("builds on", result)).chain(verified) {
+        card.add(label, [format_args!("{} by {}", result.result_id, result.producer)]);
+        card.add("  claims", &result.claims);
+        card.add("  made", &result.artifacts);
+        card.add("  evidence", &result.evidence_refs);
+        card.add("  uncertain", &result.uncertainties);
+        card.add("  dissents", &result.unresolved_dissent);
+    }
+    card.add("feedback", &told.feedback);
     card.0
 }

@@ -6,10 +6,12 @@ mod orders;
 mod page;
 mod timeline;
 
-use std::io::Write;
+use std::fs::{File, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use maud::{Markup, html};
+use maud::{DOCTYPE, Markup, html};
 use steward_core::Plain;
 use steward_core::artifacts::Budget;
 
@@ -29,14 +31,15 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, context: &Context) -> Outcome {
-        if context.json && self.out.is_none() {
+        let out = self.out.filter(|out| out != "-");
+        if context.json && out.is_none() {
             return Err(Failure::bad_input(
                 "a report is HTML; with --json, give it a file with --out",
             ));
         }
-        let reader = context.reader_of_now().await?;
+        let reader = context.reader().await?;
         let page = page::page(&reader, self.goal.as_deref()).await?.into_string();
-        let Some(out) = self.out else { return output::print(page).map(|()| Exit::Done) };
+        let Some(out) = out else { return output::print(page).map(|()| Exit::Done) };
         let name = out.display().to_string();
         save(&out, &page).map_err(|error| Failure::failed(error).at(&name))?;
         context.print(&serde_json::json!({"out": name}), || format!("wrote {}", Plain(&name)))
@@ -44,10 +47,19 @@ impl Args {
 }
 
 /// The page holds what the store does, so it gets the same permissions.
-fn save(path: &Path, page: &str) -> std::io::Result<()> {
-    use std::os::unix::fs::OpenOptionsExt;
-    let mut file =
-        std::fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?;
+fn save(path: &Path, page: &str) -> io::Result<()> {
+    let mut options = File::options();
+    let mut file = options.write(true).create(true).truncate(false).mode(0o600).open(path)?;
+    if file.metadata()?.is_file() {
+        // A slip of the hand must not cost a journal or a run file.
+        let mut start = Vec::new();
+        File::open(path)?.take(DOCTYPE.0.len() as u64).read_to_end(&mut start)?;
+        if !start.is_empty() && start != DOCTYPE.0.as_bytes() {
+            return Err(io::Error::other("it exists and is no report, so it is left as it is"));
+        }
+        file.set_permissions(Permissions::from_mode(0o600))?;
+        file.set_len(0)?;
+    }
     file.write_all(page.as_bytes())
 }
 

@@ -26,7 +26,12 @@ pub async fn page(reader: &Reader, goal: Option<&str>) -> Result<Markup, Failure
     for goal in &digest.goals {
         all_grants.extend(reader.grants(&goal.goal_contract_id).await?);
     }
-    let (projects, work) = (reader.projects().await?, orders::by_goal(&digest));
+    // One goal's page is one to pass on, so it tells of no other work.
+    let (projects, timeline) = match goal {
+        Some(_) => (Vec::new(), timeline::of_goal(reader, &digest, &all_grants).await?),
+        None => (reader.projects().await?, timeline::of_all(reader).await?),
+    };
+    let work = orders::by_goal(&digest);
     Ok(html! {
         (DOCTYPE)
         html lang="en" {
@@ -63,7 +68,7 @@ pub async fn page(reader: &Reader, goal: Option<&str>) -> Result<Markup, Failure
                 (orders::section(&digest, &work))
                 (grants::section(&relationship, &digest, &all_grants))
                 (board(&projects))
-                (timeline::section(reader).await?)
+                (timeline)
             }
         }
     })

@@ -135,7 +135,8 @@ impl Args {
             }
             Standing::Waiting => {
                 let help = if digest.decisions_needed.is_empty() {
-                    "`steward resume` lets the work go on; then run this again"
+                    "`steward resume`, or `steward project resume ID`, lets the work go on; then \
+                     run this again"
                 } else {
                     "`steward pending` shows what waits for you; decide, then run this again"
                 };

@@ -25,6 +25,7 @@ use super::command::{Command, Tx};
 use super::event::{Event, Stamp};
 use super::goal::Close;
 use super::ids::{Fingerprint, Serial};
+use super::misplaced::ensure_in_resources;
 use crate::artifacts::{GrantId, Id};
 use crate::error::{Refusal, ensure, refusal};
 
@@ -48,6 +49,7 @@ impl Command for RunFile {
     fn decide(&self, tx: &mut Tx) -> Result<Admission, Refusal> {
         ensure!(*tx.by == Actor::Principal, Forbidden, "only the Principal admits a run file");
         tx.ensure_in_force()?;
+        self.ensure_placed(tx)?;
         // Applying it is the one sure way to learn what it changes, and whether it is sound.
         let mut held = None;
         let applied = tx.atomically(|tx| {
@@ -66,6 +68,19 @@ impl Command for RunFile {
 }
 
 impl RunFile {
+    /// Its other paths are relative to its folder, so its patterns are easily taken to be too.
+    fn ensure_placed(&self, state: &State) -> Result<(), Refusal> {
+        let policy = self.relationship.iter();
+        let policy = policy.map(|it| (Id::from(&it.relationship_id), &it.standing_authority.rules));
+        let grants = self.plan.grants.iter().filter(|it| !it.rules.is_empty());
+        let grants = grants.map(|it| (Id::from(&it.authority_grant_id), &it.rules));
+        policy.chain(grants).try_for_each(|(id, rules)| {
+            let cards = self.resources.iter().chain(state.resource_cards());
+            ensure_in_resources(id.as_str(), rules, cards, self.folder.as_deref())
+                .map_err(|refusal| refusal.about(id))
+        })
+    }
+
     fn apply(&self, tx: &mut Tx) -> Result<Vec<Amendment>, Refusal> {
         let before = tx.revision();
         let mut amendments = Vec::from_iter(self.establish(tx)?);

@@ -23,9 +23,9 @@ pub struct Deed {
     pub request: Arc<Call>,
 }
 
-/// Stands for a call's action, resources and command line, whatever its other parameters.
+/// Stands for a call's action, resources and program, whatever its other parameters.
 fn likeness(call: &Call) -> u64 {
-    Fingerprint::of_bytes(call.to_string().as_bytes()).short()
+    Fingerprint::of(&(&call.action, &call.resources, call.params.get("program"))).short()
 }
 
 impl State {

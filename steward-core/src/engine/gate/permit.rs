@@ -177,7 +177,7 @@ impl Event for ActionPermitted {
         if let Some(repeats) = same.or(like) {
             let (own, call) = (Serial::Action.text(stamp.seq), remark(&self.request.to_string()));
             let text = format!("{own} ({call}) {repeats}");
-            state.note(id.as_str(), NoteKind::PathChange, stamp, &text);
+            state.note(id.as_str(), NoteKind::Repeat, stamp, &text);
         }
         let payer = id.clone().into();
         state.spend(&payer, CALLS, 1);

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::words;
-use crate::artifacts::ResourceId;
+use crate::artifacts::{ResourceId, WorkOrderId};
 use crate::engine::State;
 use crate::engine::actor::Roles;
 use crate::engine::command::{Command, Tx};
 use crate::engine::event::{Event, Stamp};
 use crate::engine::gate::{Call, resource_id};
+use crate::engine::goal::Goal;
 use crate::engine::note::NoteKind;
+use crate::engine::work::Stop;
 use crate::error::{Refusal, ensure};
 
 words! {
@@ -40,15 +42,14 @@ impl Command for ModeSet {
     const READS_HISTORY: bool = false;
 
     fn decide(&self, tx: &mut Tx) -> Result<(), Refusal> {
-        let project = tx.project(&self.project)?;
-        if project.mode == self.mode {
+        if tx.project(&self.project)?.mode == self.mode {
             return Ok(());
         }
-        let held = self.mode != Mode::Active || tx.data.meta.held;
-        let goals = tx.goals_of_project(project).filter(|goal| goal.held != held);
-        let goals: Vec<_> = goals.map(|goal| goal.id().clone().into()).collect();
         tx.emit(self.clone())?;
-        goals.iter().try_for_each(|goal| tx.interrupt(goal, held))?;
+        if self.mode != Mode::Active {
+            let orders = tx.orders_of_initiatives(&self.project);
+            orders.iter().try_for_each(|order| tx.stop_attempt(order, Stop::Interrupted))?;
+        }
         tx.stop_what_projects_deny()
     }
 }
@@ -64,6 +65,9 @@ impl Event for ModeSet {
         let Some(project) = state.data.projects.get_mut(&self.project) else { return };
         project.mode = self.mode;
         project.cycle.take_if(|_| self.mode == Mode::Frozen);
+        for order in state.orders_of_initiatives(&self.project) {
+            state.update_order(&order, |order| order.paused = self.mode != Mode::Active);
+        }
         let text = format!("made the project {} {}", self.project, self.mode);
         state.note("", NoteKind::Intervention, stamp, &text);
     }
@@ -105,6 +109,17 @@ impl Event for CriticalSet {
 }
 
 impl State {
+    fn orders_of_initiatives(&self, id: &ResourceId) -> Vec<WorkOrderId> {
+        let goals = self.data.projects.get(id).into_iter().flat_map(|it| self.goals_of_project(it));
+        goals.flat_map(|goal| self.still_open(self.members(goal))).collect()
+    }
+
+    /// The project of the initiative that a goal was made of, if that is paused or frozen.
+    pub(crate) fn paused_project<'a>(&self, goal: &'a Goal) -> Option<&'a ResourceId> {
+        let id = &goal.charter.as_ref()?.project;
+        (self.data.projects.get(id)?.mode != Mode::Active).then_some(id)
+    }
+
     /// Makes critical the projects that a call touched, because the record of it proved false.
     pub(crate) fn violate_integrity(&mut self, call: &Call, what: &str) {
         for (_, path, _) in call.touched() {

@@ -299,11 +299,10 @@ impl Tx<'_> {
         let (seq, _) = self.approval(approval.as_str())?;
         let (project, proposal) = self.approved_initiative(seq)?;
         let ((intent, goal), project) = (contract(seq, project, proposal)?, project.clone());
-        let (id, mode) = (goal.goal_contract_id.clone(), self.project(&project)?.mode);
+        let id = goal.goal_contract_id.clone();
         self.emit(IntentRecorded { intent: Arc::new(intent) })?;
         self.emit(GoalOpened { goal: Arc::new(goal), relayed: false })?;
-        self.emit(InitiativeStarted { project, initiative: seq, goal: id.clone() })?;
-        if mode == Mode::Active { Ok(()) } else { self.interrupt(&id.into(), true) }
+        self.emit(InitiativeStarted { project, initiative: seq, goal: id }).map(drop)
     }
 }
 

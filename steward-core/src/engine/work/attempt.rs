@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::order::{Order, Pace, Phase, Run};
 use crate::artifacts::{
-    Health, ParticipantId, ParticipantKind, ResultEnvelope, RiskLevel, WorkOrder, WorkOrderId,
+    Health, ParticipantId, ParticipantKind, ResultEnvelope, RiskLevel, Timestamp, WorkOrder,
+    WorkOrderId,
 };
 use crate::engine::State;
 use crate::engine::actor::{Actor, Roles};
@@ -63,31 +64,7 @@ impl Tx<'_> {
         let (attempt, claims) = (order.counts.attempts + 1, self.claims_of(order)?);
         self.emit(AttemptStarted { order: id.clone(), attempt, worker: worker.clone(), claims })?;
         let requests = self.take_queue(id)?;
-
-        let order = self.order(id)?;
-        let mut work_order = order.document.clone();
-        if work_order.assigned_to.as_ref() != Some(&order.assignee) {
-            Arc::make_mut(&mut work_order).assigned_to = Some(order.assignee.clone());
-        }
-        let result = |id| self.result_of(self.data.orders.get(id)?);
-        let corrections = &self.open_goal(order.goal())?.corrections;
-        let card = self.data.participants.get(&order.assignee);
-        Ok(Assignment {
-            inputs: work_order.dependencies.iter().filter_map(result).collect(),
-            verifies: order.verifies.as_ref().and_then(result),
-            work_order,
-            attempt,
-            revision: order.counts.revision,
-            feedback: corrections.iter().chain(&order.feedback).cloned().collect(),
-            already_done: self.deeds_of(order),
-            requests,
-            participant: order.assignee.clone(),
-            needs_probe: card.is_some_and(|it| {
-                let elsewhere = it.document.binding.is_some() || !it.document.profile.is_empty();
-                let doubtful = self.is_stale(it, self.at) || it.health == Health::Unavailable;
-                (order.risk == RiskLevel::High || elsewhere) && doubtful
-            }),
-        })
+        Ok(Assignment { requests, ..self.assignment(self.order(id)?, self.at)? })
     }
 
     /// Ends an order's attempt, if it has one. The order then waits for another.
@@ -194,6 +171,33 @@ impl Event for AttemptStarted {
 }
 
 impl State {
+    /// What an order's present or next attempt is told, apart from its queued requests.
+    pub(crate) fn assignment(&self, order: &Order, now: Timestamp) -> Result<Assignment, Refusal> {
+        let mut work_order = order.document.clone();
+        if work_order.assigned_to.as_ref() != Some(&order.assignee) {
+            Arc::make_mut(&mut work_order).assigned_to = Some(order.assignee.clone());
+        }
+        let result = |id| self.result_of(self.data.orders.get(id)?);
+        let corrections = &self.open_goal(order.goal())?.corrections;
+        let card = self.data.participants.get(&order.assignee);
+        Ok(Assignment {
+            inputs: work_order.dependencies.iter().filter_map(result).collect(),
+            verifies: order.verifies.as_ref().and_then(result),
+            work_order,
+            attempt: order.counts.attempts + u32::from(order.run().is_none()),
+            revision: order.counts.revision,
+            feedback: corrections.iter().chain(&order.feedback).cloned().collect(),
+            already_done: self.deeds_of(order),
+            requests: Vec::new(),
+            participant: order.assignee.clone(),
+            needs_probe: card.is_some_and(|it| {
+                let elsewhere = it.document.binding.is_some() || !it.document.profile.is_empty();
+                let doubtful = self.is_stale(it, now) || it.health == Health::Unavailable;
+                (order.risk == RiskLevel::High || elsewhere) && doubtful
+            }),
+        })
+    }
+
     /// Whether an order is the Steward's own to do. It stays so across a takeover.
     pub(crate) fn is_direct(&self, order: &Order) -> bool {
         !self.data.participants.contains_key(&order.assignee)

@@ -135,6 +135,7 @@ impl State {
         let (goal_seq, seq) = (goal.seq, order.seq);
         let parent = order.parent.as_ref().and_then(|id| self.data.orders.get(id));
         order.held = goal.held || parent.is_some_and(|parent| parent.held);
+        order.paused = self.paused_project(goal).is_some();
 
         self.await_needs(&mut order);
         order.lane = self.lane_of(&order);
@@ -225,6 +226,7 @@ impl Order {
             phase: Phase::Waiting(None),
             counts: Counts::default(),
             held: false,
+            paused: false,
             clock: Stopwatch::default(),
             routing: None,
             tried: Vec::new(),

@@ -45,6 +45,9 @@ pub(crate) struct Order {
     pub(crate) counts: Counts,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) held: bool,
+    /// Whether it serves an initiative of a project that is paused or frozen.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) paused: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) clock: Stopwatch,
     /// Why its assignee was chosen, if the engine chose.
@@ -184,6 +187,7 @@ impl Order {
             && self.counts.unmet == 0
             && self.counts.asks == 0
             && !self.held
+            && !self.paused
     }
 
     /// When its `time` runs out, if its clock is running.
@@ -196,7 +200,7 @@ impl Order {
         match &self.phase {
             Phase::Ended(ending) => ending.status,
             Phase::Reported(_) => OrderStatus::Reported,
-            _ if self.counts.asks > 0 || self.held => OrderStatus::Blocked,
+            _ if self.counts.asks > 0 || self.held || self.paused => OrderStatus::Blocked,
             Phase::Running(_) => OrderStatus::InProgress,
             Phase::Waiting(_) => OrderStatus::Assigned,
         }

@@ -254,6 +254,28 @@ fn pausing_holds_an_initiatives_work_until_the_project_is_resumed() {
 }
 
 #[test]
+fn a_pause_and_an_interruption_each_last_until_their_own_end() {
+    block_on(async {
+        let site = Site::measured().await;
+        let goal = site.approved("Mend").await;
+        site.steward.submit(task("job", &goal)).await.unwrap();
+        let blocked = async || site.principal.digest().await.unwrap().blocked;
+        site.principal.set_mode("app", Mode::Paused).await.unwrap();
+        site.steward.submit(task("later", &goal)).await.unwrap();
+        site.principal.resume("rel-projects").await.unwrap();
+        assert_eq!(blocked().await.len(), 2);
+        assert!(blocked().await[1].reason.as_ref().unwrap().contains("resume the project app"));
+
+        site.principal.interrupt(&goal).await.unwrap();
+        site.principal.set_mode("app", Mode::Active).await.unwrap();
+        assert_eq!(blocked().await.len(), 2);
+        site.principal.resume(&goal).await.unwrap();
+        site.mend("last", &goal).await;
+        assert_eq!(blocked().await, []);
+    });
+}
+
+#[test]
 fn an_order_issued_after_a_setback_can_complete_an_initiative_and_the_setback_still_shows() {
     block_on(async {
         let site = Site::measured().await;
