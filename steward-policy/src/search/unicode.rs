@@ -48,6 +48,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn every_letter_that_folds_is_a_spelling_of_each_part_of_its_folding() {
+        for (part, letter) in
+            [('a', 'A'), ('k', 'K'), ('é', 'É'), ('s', 'ß'), ('s', 'ſ'), ('σ', 'ς')]
+        {
+            assert!(spellings(part).contains(&letter), "{letter}");
+        }
+        // The kelvin sign is not in NFC, and a letter is no other spelling of itself.
+        assert!(!spellings('k').contains(&'\u{212a}') && !spellings('k').contains(&'k'));
+    }
+
+    #[test]
     fn a_tail_accepts_exactly_the_texts_in_nfc() {
         let letters = "esǰéǖậ0\u{301}\u{302}\u{33f}\u{323}\u{327}\u{344}\u{345}α\u{212a}\u{1100}\u{1161}\u{11a8}가\u{b47}\u{b3e}";
         let mut open = vec![(String::new(), Tail::default())];

@@ -212,3 +212,12 @@ fn meet_takes_the_tighter_of_each_limit() {
         );
     }
 }
+
+#[test]
+fn every_action_is_more_than_those_that_witnesses_have_named() {
+    let (all, mut names) = (authority(json!({"allowed_actions": "*"})), Vec::new());
+    for _ in 0..4 {
+        let some = authority(json!({"allowed_actions": names}));
+        names.push(all.compare(&some).unwrap().broader_at.unwrap().action);
+    }
+}

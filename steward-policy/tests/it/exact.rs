@@ -6,12 +6,13 @@ use std::cell::Cell;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
+use serde_json::{Value, json};
 use steward_artifacts::{AuthorityGrant, Condition, Effect, Rule};
 use steward_policy::{Relation, Verdict, normalize_resource, strategy};
 
 use crate::laws::{compile, with_rules};
 use crate::reference::{self, lowest, names, segments};
-use crate::support::for_all;
+use crate::support::{for_all, rules};
 use crate::universe::{USUAL, Universe, joined};
 
 fn compares_exactly(
@@ -228,5 +229,39 @@ fn a_child_is_refused_exactly_when_it_asks_too_much_and_never_outranks_an_ancest
     assert!(
         outcomes.iter().all(|count| count.get() >= 20),
         "some outcome is hardly tested: {outcomes:?}"
+    );
+}
+
+/// The search jumps back over choices that had no hand in a dead end. It takes many parameters that
+/// constrain each other to tell a right jump from a wrong one.
+#[test]
+fn tangled_conditions_compare_as_trying_every_value_does() {
+    const PARAMS: usize = 9;
+    let term = || vec((0..PARAMS, proptest::bool::ANY), 2..4);
+    for_all(
+        400,
+        (vec(term(), 1..4), vec(term(), 12..26), 0..1_000usize),
+        |(ours, theirs, names)| {
+            let rule = |term: &Vec<(usize, bool)>, rest: Option<Value>| {
+                let condition = |param: usize| {
+                    let side = term.iter().find(|(of, _)| *of == param).map(|(_, side)| *side);
+                    let side = side.map(|high| json!({if high { "above" } else { "max" }: 0}));
+                    Some((format!("p{}", names + param * param), side.or(rest.clone())?))
+                };
+                json!({"allow": "*", "where": Value::from_iter((0..PARAMS).filter_map(condition))})
+            };
+            let any_number = json!({"min": -1, "max": 1});
+            let a = rules(ours.iter().map(|term| rule(term, Some(any_number.clone()))).collect());
+            let b = rules(theirs.iter().map(|term| rule(term, None)).collect());
+            let covers = |terms: &[Vec<(usize, bool)>], values: usize| {
+                terms.iter().any(|term| {
+                    let first = |param| term.iter().find(|(of, _)| *of == param).unwrap().1;
+                    term.iter().all(|(param, _)| first(*param) == (values >> param & 1 == 1))
+                })
+            };
+            let exceeds = (0..1 << PARAMS).any(|it| covers(&ours, it) && !covers(&theirs, it));
+            prop_assert_eq!(a.compare(&b).unwrap().broader_at.is_some(), exceeds);
+            Ok(())
+        },
     );
 }

@@ -176,3 +176,15 @@ fn any_two_kinds_of_pattern_are_found_side_by_side() {
         assert_eq!(verdicts, [Deny, Deny, Allow], "{one:?} {other:?}");
     }
 }
+
+#[test]
+fn no_witness_is_longer_than_a_path_may_be() {
+    let through = |letter: &str, length| {
+        rules(json!([{"allow": "read", "resources": format!("**/{}", letter.repeat(length))}]))
+    };
+    let witness = |last: usize| {
+        let all = through("a", 3_000).meet(&through("b", 3_000)).meet(&through("c", last));
+        all.compare(&rules(json!([]))).ok().map(|it| it.broader_at.unwrap().resource.len())
+    };
+    assert_eq!([2_190, 2_191, 2_200].map(witness), [Some(8_192), None, None]);
+}

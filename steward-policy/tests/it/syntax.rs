@@ -125,3 +125,14 @@ fn a_pattern_that_starts_at_no_resource_gets_a_suggestion() {
         unmatched_pattern(&rules, &[]).unwrap().to_string().ends_with("register a resource first")
     );
 }
+
+#[test]
+fn a_path_of_control_characters_alone_or_of_too_much_padding_is_no_path() {
+    use steward_policy::{PathError, normalize_resource};
+    for length in 1..20 {
+        assert_eq!(normalize_resource(&"\u{1}".repeat(length)), Err(PathError::Control));
+    }
+    let padded = |length: usize| normalize_resource(&format!("{:/<length$}", "a")).map(drop);
+    let too_long = Err(PathError::TooLong);
+    assert_eq!([32_768, 32_769, 40_000].map(padded), [Ok(()), too_long, too_long]);
+}
