@@ -1,22 +1,21 @@
 """Calls the filesystem server directly and through `steward mcp` in turn, and compares medians.
 
-The client is a bare one, so that its own cost does not flatter the ratio. The store lies beside
-the served folder, on the disk of target/, and every action is synced to it before it happens.
+The store lies beside the served folder, on the disk of target/, and every action is synced to it
+before it happens.
 """
 
 import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
-TARGET = Path(__file__).resolve().parents[3] / "target"
+from client import STEWARD, TARGET, Client
+
 SERVER = TARGET / "mcp/filesystem/node_modules/.bin/mcp-server-filesystem"
-STEWARD = os.environ.get("STEWARD", str(TARGET / "release/steward"))
 RUN_FILE = [
     {
         "relationship_id": "rel",
@@ -45,37 +44,6 @@ RUN_FILE = [
         "success_criteria": ["done"],
     },
 ]
-
-
-class Client:
-    def __init__(self, command: list[str], folder: Path) -> None:
-        pipe, null = subprocess.PIPE, subprocess.DEVNULL
-        self.process = subprocess.Popen(command, cwd=folder, stdin=pipe, stdout=pipe, stderr=null)
-        self.sent = 0
-        info = {"name": "bench", "version": "1"}
-        hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": info}
-        self.ask("initialize", hello)
-        self.send({"method": "notifications/initialized"})
-
-    def send(self, message: dict[str, Any]) -> None:
-        assert self.process.stdin
-        self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
-        self.process.stdin.flush()
-
-    def ask(self, method: str, params: dict[str, Any]) -> float:
-        """Returns the milliseconds that it took."""
-        assert self.process.stdout
-        self.sent += 1
-        started = time.perf_counter()
-        self.send({"id": self.sent, "method": method, "params": params})
-        reply = json.loads(self.process.stdout.readline())
-        taken = time.perf_counter() - started
-        if "result" not in reply or reply["result"].get("isError"):
-            sys.exit(f"the call failed: {reply}")
-        return taken * 1000
-
-    def close(self) -> None:
-        self.process.communicate()
 
 
 def sync(descriptor: int) -> float:
