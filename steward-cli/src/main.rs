@@ -16,10 +16,15 @@ mod words;
 use std::process::ExitCode;
 
 use clap::Parser;
+use tokio::runtime::Builder;
 use tracing_subscriber::EnvFilter;
 
 use crate::context::Context;
 use crate::exit::{Failure, Outcome};
+
+/// Reading a store is mostly making small values, which the system's allocator is slow at.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// The variable that turns diagnostics on, as in `STEWARD_LOG=debug`.
 const LOG: &str = "STEWARD_LOG";
@@ -43,11 +48,12 @@ fn start(cli: Cli) -> Outcome {
     if let Ok(filter) = EnvFilter::try_from_env(LOG) {
         tracing_subscriber::fmt().with_env_filter(filter).with_writer(anstream::stderr).init();
     }
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(2)
-        .enable_all()
-        .build()
-        .map_err(Failure::failed)?;
+    // To wake another thread costs more than most steps of a call do. Only `run` has work for two.
+    let mut runtime = match cli.command {
+        commands::Command::Run(_) => Builder::new_multi_thread(),
+        _ => Builder::new_current_thread(),
+    };
+    let runtime = runtime.worker_threads(2).enable_all().build().map_err(Failure::failed)?;
     let outcome = runtime.block_on(cli.command.run(&cli.context));
     // Dropping the tasks stops their programs. A read that hangs must not keep the process alive.
     runtime.shutdown_timeout(std::time::Duration::from_secs(1));

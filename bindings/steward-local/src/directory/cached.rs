@@ -5,6 +5,7 @@
 
 use std::io::IoSliceMut;
 use std::os::fd::OwnedFd;
+use std::path::Path;
 
 use rustix::fs::{FileType, Mode, OFlags, ResolveFlags, fstat, openat2};
 use rustix::io::{ReadWriteFlags, preadv2};
@@ -25,8 +26,13 @@ impl Root {
             Verb::Write => "write",
             Verb::Delete | Verb::Move | Verb::Exec => return None,
         };
-        self.open_cached(job, OFlags::PATH)?;
-        self.bar(&job.path, job.verb).is_none().then(|| Touch::new(action, job.resource(&self.id)))
+        (self.is_direct(&job.path) && self.bar(&job.path, job.verb).is_none())
+            .then(|| Touch::new(action, job.resource(&self.id)))
+    }
+
+    /// Whether a path is known to be there just as it is spelled, and to pass no link.
+    pub(super) fn is_direct(&self, path: &Path) -> bool {
+        self.open_cached(path, OFlags::PATH).is_some()
     }
 
     /// The content of a small file that is just where it was judged to be.
@@ -40,8 +46,9 @@ impl Root {
         if !direct || self.bar(&job.path, job.verb).is_some() {
             return None;
         }
-        size(&self.open_cached(job, OFlags::PATH)?)?;
-        let file = self.open_cached(job, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY)?;
+        size(&self.open_cached(&job.path, OFlags::PATH)?)?;
+        let file =
+            self.open_cached(&job.path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY)?;
         let size = size(&file)?;
         // The spare byte shows a file that has grown.
         let mut bytes = vec![0; size + 1];
@@ -50,8 +57,8 @@ impl Root {
         (read == Ok(size)).then_some(bytes)
     }
 
-    fn open_cached(&self, job: &Job, flags: OFlags) -> Option<OwnedFd> {
+    fn open_cached(&self, path: &Path, flags: OFlags) -> Option<OwnedFd> {
         let how = ResolveFlags::CACHED | ResolveFlags::NO_SYMLINKS | ResolveFlags::BENEATH;
-        openat2(&self.dir, &job.path, flags | OFlags::CLOEXEC, Mode::empty(), how).ok()
+        openat2(&self.dir, path, flags | OFlags::CLOEXEC, Mode::empty(), how).ok()
     }
 }

@@ -185,6 +185,10 @@ impl Root {
         None
     }
 
+    fn is_direct(&self, _: &std::path::Path) -> bool {
+        false
+    }
+
     fn cached_content(&self, _: &Job, _: &[Touch]) -> Option<Vec<u8>> {
         None
     }

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, Metadata, MetadataExt};
@@ -27,6 +27,11 @@ impl Root {
     /// missing is taken to be where it was typed.
     pub(super) fn locate(&self, typed: &Path, through_last: bool) -> Located {
         let mut names = vec![typed.to_owned()];
+        let plain = typed.components().all(|part| matches!(part, Component::Normal(_)));
+        if plain && self.is_direct(typed) {
+            names[0] = typed.iter().collect();
+            return Located { names, astray: None };
+        }
         let mut ahead: Vec<OsString> = typed.iter().rev().map(OsStr::to_owned).collect();
         let (mut here, mut links) = (PathBuf::new(), 0);
         while let Some(name) = ahead.pop() {

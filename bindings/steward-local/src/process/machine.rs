@@ -1,6 +1,6 @@
 //! Where this machine keeps its programs, and what they need in order to run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -65,8 +65,7 @@ impl Machine {
             }
         }
 
-        let wanted: BTreeSet<_> = wanted.iter().flat_map(|it| it.canonicalize()).collect();
-        let mut readable = Vec::from_iter(wanted);
+        let mut readable = Vec::from_iter(real_paths(wanted.into_iter().collect()));
         readable.dedup_by(|later, earlier| later.starts_with(earlier));
         Self { path, variables, readable }
     }
@@ -95,6 +94,24 @@ impl Machine {
         }
         wanted.iter().flat_map(|it| it.canonicalize()).filter(|it| !known(it)).collect()
     }
+}
+
+/// Those that exist, with links resolved. Most share a folder, whose way is followed only once.
+fn real_paths(paths: BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
+    let mut folders = HashMap::new();
+    let real = |path: &'_ PathBuf| {
+        let Some((folder, name)) = path.parent().zip(path.file_name()) else {
+            return path.canonicalize().ok();
+        };
+        let folder = folders.entry(folder.to_owned()).or_insert_with(|| folder.canonicalize().ok());
+        let path = folder.as_ref()?.join(name);
+        if path.symlink_metadata().ok()?.is_symlink() {
+            path.canonicalize().ok()
+        } else {
+            Some(path)
+        }
+    };
+    paths.iter().filter_map(real).collect()
 }
 
 pub(crate) fn is_program(path: &Path) -> bool {

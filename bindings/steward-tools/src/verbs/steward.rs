@@ -207,9 +207,7 @@ impl Waiter {
     /// How the order ended, with its denials beside what it claims.
     async fn ending(&self, id: &str) -> Result<Value, Failure> {
         let mut reply = json!(self.steward.wait(id).await?);
-        let digest = self.steward.digest().await?;
-        if let Some(work) = digest.work().find(|it| it.work_order_id == *id && !it.notes.is_empty())
-        {
+        if let Some(work) = self.steward.why(id).await?.work.filter(|it| !it.notes.is_empty()) {
             reply["notes"] = json!(work.notes);
         }
         Ok(reply)
