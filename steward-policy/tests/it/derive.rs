@@ -236,3 +236,11 @@ fn narrowing_takes_a_greedy_grant_and_gives_it_no_more() {
         .unwrap();
     assert_eq!(child.compare(&parent).unwrap().to_string(), "equal\ndelegation_depth: from 2 to 1");
 }
+
+#[test]
+fn a_deep_wildcard_is_no_way_past_a_forbid_on_every_entry() {
+    let parent = rules(json!([{"allow": "write"}, {"forbid": "write", "resources": "repo/*"}]));
+    let child = |pattern| grant(json!({"rules": [{"allow": "write", "resources": pattern}]}));
+    parent.derive(&child("repo/**/x")).unwrap_err();
+    parent.derive(&child("other/**/x")).unwrap();
+}

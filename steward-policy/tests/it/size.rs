@@ -143,12 +143,14 @@ fn a_long_chain_keeps_every_forbid() {
 
 #[test]
 fn rules_that_differ_only_in_a_text_are_all_found_whichever_parameter_holds_it() {
-    let cases =
-        || (0..6).flat_map(|param| (0..20).map(move |n| (format!("p{param}"), format!("v{n}"))));
-    let many =
-        rules(cases().map(|(name, text)| json!({"allow": "*", "where": {name: text}})).collect());
-    for (name, text) in cases() {
-        assert_eq!(verdict_with(&many, "send", json!({&name: text})), Allow, "{name} {text}");
+    for each in [1, 2, 3, 20] {
+        let texts = |param| (0..each).map(move |n| (format!("p{param}"), format!("v{n}")));
+        let cases = || (0..6).flat_map(texts);
+        let rule = |(name, text): (String, String)| json!({"allow": "*", "where": {name: text}});
+        let many = rules(cases().map(rule).collect());
+        for (name, text) in cases() {
+            assert_eq!(verdict_with(&many, "send", json!({&name: text})), Allow, "{name} {text}");
+        }
     }
 }
 
