@@ -5,7 +5,6 @@ mod commands;
 mod context;
 mod exit;
 mod files;
-mod folder;
 mod output;
 mod progress;
 mod runfile;

@@ -1,23 +1,29 @@
 //! A host with the participants and runners that the cards on record describe.
 
+mod folder;
+mod guard;
+mod trial;
+
 use std::collections::{BTreeMap, HashMap};
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
-use steward_core::artifacts::{
-    Artifact, Health, ParticipantCard, ParticipantId, RelationshipId, ResourceCard,
-};
+use steward_core::artifacts::{Health, ParticipantId, ResourceCard};
 use steward_core::{
-    ActError, Attempt, Host, Participant, Permit, Placed, Report, Request, Resolution, Runner,
-    Setup, Store, async_trait,
+    ActError, Attempt, Host, HostBuilder, Participant, Permit, Placed, Report, Request, Resolution,
+    Runner, Setup, Store, async_trait,
 };
 use steward_local::{CommandParticipant, Local};
 use steward_mcp::McpResource;
 use tokio::sync::Mutex;
 
-use crate::context::{builder, credential};
+pub use self::trial::{try_checks, try_out};
+
+use self::folder::Folder;
+use self::guard::{guard, local, neighbours};
+use crate::context::builder;
 use crate::exit::Failure;
-use crate::folder::Folder;
 use crate::output;
 use crate::stores::Location;
 
@@ -48,8 +54,13 @@ struct Current {
 
 impl Attached {
     /// Opens the store. Nothing is attached before the first [`refresh`](Self::refresh).
-    pub async fn open(store: Arc<dyn Store>, location: &Location) -> Result<Self, Failure> {
-        let host = Arc::new(builder(store).open().await?);
+    pub async fn open(
+        store: Arc<dyn Store>,
+        location: &Location,
+        capacity: Option<NonZeroUsize>,
+    ) -> Result<Self, Failure> {
+        let builder = capacity.into_iter().fold(builder(store), HostBuilder::capacity);
+        let host = Arc::new(builder.open().await?);
         let store = location.directory().map(Path::to_owned);
         let neighbours = neighbours(&host, location).await?;
         let cards =
@@ -179,98 +190,6 @@ impl Runner for Unusable {
     }
 }
 
-fn local(folder: &str, store: Option<&Path>) -> Local {
-    store.into_iter().fold(Local::new(folder).credentials(credential), Local::protect)
-}
-
-/// The run files and programs of the store's other relationships. Whoever could change one would
-/// act with that relationship's authority at its next run.
-async fn neighbours(host: &Host, location: &Location) -> Result<Vec<Setup>, Failure> {
-    let own = host.reader().relationship().await?.map(|it| it.relationship_id);
-    let mut setups = Vec::new();
-    for id in location.relationships().await? {
-        if own.as_ref() == Some(&id) {
-            continue;
-        }
-        match commands_of(&id, location).await {
-            Ok(setup) => setups.push(setup),
-            // One damaged relationship must not stop the work of all the others.
-            Err(failure) => output::warn(failure.at(format_args!("{id}'s files are not guarded"))),
-        }
-    }
-    Ok(setups)
-}
-
-/// A relationship's setup without its folders, which are not this host's to manage.
-async fn commands_of(id: &RelationshipId, location: &Location) -> Result<Setup, Failure> {
-    let host = builder(location.open(id).await?).open().await?;
-    let mut setup = host.reader().setup().await?;
-    for resource in &mut setup.resources {
-        Arc::make_mut(&mut resource.card).path = None;
-    }
-    Ok(setup)
-}
-
-/// Tells `local` of every run file, managed folder and program, whichever folder they come from.
-fn guard(local: &Local, setup: &Setup) {
-    let files = setup.run_files.iter();
-    let local = files.fold(local.clone(), |local, file| local.protect_from_writing(&**file));
-    for Placed { card, folder, .. } in &setup.participants {
-        let command = anchored(&card.command, folder.as_deref());
-        local.enrol(&ParticipantCard { command, ..(**card).clone() });
-    }
-    for Placed { card, folder, .. } in &setup.resources {
-        let mut card = (**card).clone();
-        card.command = anchored(&card.command, folder.as_deref());
-        local.enrol(&card);
-        if let Some((file, folder)) = McpResource::mapping_file(&card).zip(folder.as_deref()) {
-            drop(local.clone().protect_from_writing(Local::new(folder).path_of(file)));
-        }
-    }
-}
-
-/// A command's words as the paths that they would be in its own folder.
-fn anchored(command: &[String], folder: Option<&str>) -> Vec<String> {
-    let Some((folder, program)) = folder.zip(command.first()) else { return Vec::new() };
-    let anchor = |word: &str| Path::new(folder).join(word).to_string_lossy().into_owned();
-    let in_folder = program.contains('/') && !program.starts_with("~/");
-    let arguments = command[1..].iter().filter_map(|word| match word.strip_prefix('-') {
-        Some(option) => Some(option.split_once('=')?.1),
-        None => Some(word.as_str()),
-    });
-    let program = if in_folder { anchor(program) } else { program.clone() };
-    [program].into_iter().chain(arguments.map(anchor)).collect()
-}
-
-/// Finds out before a card is recorded whether it could be attached.
-pub fn try_out(artifact: &Artifact, folder: &str, location: &Location) -> Result<(), Failure> {
-    match artifact {
-        Artifact::Resource(card) if card.kind == DIRECTORY => local(folder, location.directory())
-            .directory(card)
-            .map(drop)
-            .map_err(Failure::bad_input),
-        Artifact::Resource(card) if card.kind == McpResource::KIND => {
-            let server = McpResource::new(&local(folder, location.directory()), card);
-            server.map(drop).map_err(Failure::bad_input)
-        }
-        Artifact::Resource(card) if card.path.is_some() => {
-            output::warn(format_args!(
-                "nothing here operates {}, of kind {}; a folder is of kind {DIRECTORY}",
-                card.resource_id, card.kind
-            ));
-            Ok(())
-        }
-        Artifact::Participant(card) => match &card.command[..] {
-            [line] if line.contains(' ') && !Path::new(folder).join(line).exists() => {
-                let words = Vec::from_iter(line.split_whitespace()).join(", ");
-                Err(Failure::bad_input(format_args!("no shell reads a command; write [{words}]")))
-            }
-            _ => Ok(()),
-        },
-        _ => Ok(()),
-    }
-}
-
 /// Has a host run projects' checks, and nothing else.
 pub async fn checker(host: &Host, location: &Location) -> Result<(), Failure> {
     let local = local("/", location.directory());
@@ -278,11 +197,6 @@ pub async fn checker(host: &Host, location: &Location) -> Result<(), Failure> {
     neighbours(host, location).await?.iter().for_each(|it| guard(&local, it));
     host.attach_checker(move |card| local.checker(card));
     Ok(())
-}
-
-/// Finds out before a project is recorded whether checks could run in its folder.
-pub fn try_checks(card: &ResourceCard, location: &Location) -> Result<(), Failure> {
-    local("/", location.directory()).checker(card).map(drop).map_err(Failure::bad_input)
 }
 
 /// The participant as its card stands when an attempt starts, with the runners of that moment.

@@ -325,3 +325,13 @@ fn there_may_be_more_directories_than_open_files() {
     let ran = limited.arg(env!("CARGO_BIN_EXE_steward")).current_dir(site.path("")).output();
     assert_eq!(site.read("project/new"), "x", "{ran:?}");
 }
+
+#[test]
+fn a_run_with_a_capacity_starts_no_more_orders_at_once() {
+    let site = Site::new(&["a", "b", "c"].map(|id| granted(id, "read", &[])).concat());
+    site.expect(0, "run run.yaml --capacity 1");
+    let events = site.records().into_iter().map(|mut it| it["event"].take());
+    let turns: Vec<_> =
+        events.filter(|it| it == "attempt_started" || it == "order_ended").collect();
+    assert_eq!(turns, ["attempt_started", "order_ended"].repeat(3));
+}

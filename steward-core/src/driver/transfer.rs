@@ -8,7 +8,7 @@ use super::replica::PAGE;
 use crate::artifacts::RelationshipId;
 use crate::debug::debug;
 use crate::engine::event::{Entry, MAX_RECORD};
-use crate::engine::relationship::{Imported, MarkImported};
+use crate::engine::takeover::{Imported, MarkImported};
 use crate::engine::{Actor, State};
 use crate::error::{Error, ensure, refusal};
 use crate::store::{FORMAT_VERSION, Head, Record, Store, StoreError};

@@ -10,7 +10,7 @@ use super::actor::{Actor, Roles};
 use super::state::Tip;
 use super::{
     State, approval, budget, escalation, gate, goal, grant, knowledge, note, registry,
-    relationship, steer, work,
+    relationship, revoke, steer, takeover, work,
 };
 use crate::artifacts::Timestamp;
 use crate::error::{Refusal, ensure, refusal};
@@ -61,8 +61,8 @@ macro_rules! events {
 
 events! {
     "relationship_set" => relationship::RelationshipSet,
-    "taken_over" => relationship::TakenOver,
-    "imported" => relationship::Imported,
+    "taken_over" => takeover::TakenOver,
+    "imported" => takeover::Imported,
     "knowledge_noted" => knowledge::KnowledgeNoted,
     "knowledge_forgotten" => knowledge::KnowledgeForgotten,
     "participant_registered" => registry::ParticipantRegistered,
@@ -102,7 +102,7 @@ events! {
     "approval_lapsed" => approval::ApprovalLapsed,
     "escalation_raised" => escalation::EscalationRaised,
     "escalation_answered" => escalation::EscalationAnswered,
-    "revoked" => steer::Revoked,
+    "revoked" => revoke::Revoked,
     "interrupted" => steer::Interrupted,
     "redirected" => steer::Redirected,
     "bypassed" => steer::Bypassed,

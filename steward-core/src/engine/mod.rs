@@ -45,10 +45,13 @@ pub(crate) mod project;
 mod registry;
 pub(crate) mod relationship;
 pub(crate) mod retire;
+mod revoke;
 pub(crate) mod state;
 mod steer;
 mod stopwatch;
 mod table;
+pub(crate) mod takeover;
+mod target;
 pub(crate) mod text;
 pub(crate) mod work;
 
@@ -68,9 +71,11 @@ pub use ids::WorkerId;
 pub use keep::Keep;
 pub use knowledge::{Confirm, Forget, Remember};
 pub use registry::{Probed, Register};
-pub use relationship::{Establish, SetPolicy, TakeOver};
+pub use relationship::{Establish, SetPolicy};
+pub use revoke::Revoke;
 pub use state::State;
-pub use steer::{Bypass, Interrupted, Redirect, Revoke};
+pub use steer::{Bypass, Interrupted, Redirect};
+pub use takeover::TakeOver;
 pub use work::{
     AwaitOrder, AwaitReport, Begin, Cancel, DeclareLost, Dispatch, GiveUp, Park, RenewLease,
     Resume, Tick, Verify, Wait,

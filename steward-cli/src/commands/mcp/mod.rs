@@ -46,7 +46,7 @@ pub struct Args {
 impl Args {
     pub async fn run(self, context: &Context) -> Outcome {
         let attached = match &self.file {
-            None => Attached::open(context.store().await?, &context.location()?).await?,
+            None => Attached::open(context.store().await?, &context.location()?, None).await?,
             Some(file) => match run::Args::admitted(file, context).await? {
                 Some(attached) => attached,
                 None => {

@@ -4,6 +4,7 @@ mod standing;
 mod terminal;
 mod work;
 
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -33,6 +34,9 @@ pub struct Args {
     /// Ask for approval of the file's changes, though they were rejected before
     #[arg(long)]
     ask_again: bool,
+    /// Run at most this many orders here at once, and leave the rest to other workers
+    #[arg(long, value_name = "N")]
+    capacity: Option<NonZeroUsize>,
 }
 
 struct Loaded {
@@ -45,7 +49,7 @@ impl Args {
     pub async fn run(self, context: &Context) -> Outcome {
         let loaded = self.load(context)?;
         let store = self.store(&loaded, context).await?;
-        let attached = Attached::open(store.clone(), &context.location()?).await?;
+        let attached = Attached::open(store.clone(), &context.location()?, self.capacity).await?;
         let outcome = tokio::select! {
             outcome = self.carry_out(context, &loaded, &attached, &store) => outcome,
             stopped = stop_signal() => stopped,
@@ -59,10 +63,10 @@ impl Args {
         file: &Path,
         context: &Context,
     ) -> Result<Option<Attached>, Failure> {
-        let args = Self { file: file.into(), wait: false, ask_again: false };
+        let args = Self { file: file.into(), wait: false, ask_again: false, capacity: None };
         let loaded = args.load(context)?;
         let store = args.store(&loaded, context).await?;
-        let attached = Attached::open(store, &context.location()?).await?;
+        let attached = Attached::open(store, &context.location()?, None).await?;
         let admitted =
             args.admit(&loaded, &attached.host().principal(), &mut Terminal::new()).await?;
         Ok(admitted.then_some(attached))
