@@ -52,11 +52,8 @@ impl Files {
         self.open.as_ref().map(|(file, _)| &**file).ok_or_else(|| ErrorKind::NotFound.into())
     }
 
-    /// The open mark, unless it has been deleted or replaced since.
     fn open_mark(&self) -> MutexGuard<'_, Option<File>> {
-        let mut mark = self.open_mark.lock().unwrap_or_else(PoisonError::into_inner);
-        mark.take_if(|file| !file.metadata().is_ok_and(|it| it.nlink() > 0));
-        mark
+        self.open_mark.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -132,6 +129,8 @@ impl Disk for Files {
 
     fn read_mark(&self) -> io::Result<Option<Vec<u8>>> {
         let mut bytes = vec![0; mark::LEN];
+        // It is read before every write, so this is where its deletion is noticed.
+        self.open_mark().take_if(|file| !file.metadata().is_ok_and(|it| it.nlink() > 0));
         let read = match &*self.open_mark() {
             Some(file) => Some(file.read_at(&mut bytes, 0)?),
             None => found(File::open(&self.mark).and_then(|file| file.read_at(&mut bytes, 0)))?,

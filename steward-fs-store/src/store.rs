@@ -74,10 +74,12 @@ impl Store for FsStore {
     }
 
     async fn wait(&self, after: u64) -> Result<(), StoreError> {
+        let mut woken = false;
         loop {
             let changed = self.0.changed.listen();
             let reached = self.0.run(move |journal| {
-                if journal.revision() <= after {
+                // A writer waits after each of its own appends, and can leave looking to the watcher.
+                if journal.revision() < after || (woken && journal.revision() == after) {
                     journal.refresh()?;
                 }
                 Ok(journal.revision() > after)
@@ -87,6 +89,7 @@ impl Store for FsStore {
             }
             watch(&self.0).map_err(|error| self.0.report(error.into()))?;
             changed.await;
+            woken = true;
         }
     }
 
