@@ -17,6 +17,9 @@ const MIN_TAIL: u64 = 1_024;
 /// That number for a process that has just had to read them, and for one that is writing them.
 pub(super) const READING: u64 = 2;
 pub(super) const WRITING: u64 = 8;
+/// Grants, cards and notes have no weight, so a writer also waits a record for this many bytes of
+/// its last snapshot.
+const BYTES_PER_RECORD: u64 = 128;
 
 #[derive(Default)]
 pub(super) struct Replica {
@@ -26,6 +29,7 @@ pub(super) struct Replica {
     pub(super) doubts: Doubts,
     /// The revision and the weight of the last snapshot.
     saved: (u64, u64),
+    saved_bytes: u64,
     /// The revision and the last closing at which a snapshot was last considered.
     considered: (u64, u64),
     history: Option<String>,
@@ -122,8 +126,10 @@ impl Replica {
         }
         self.considered = (revision, closing);
         let weight = self.state.weight();
-        let long =
-            revision - self.saved.0 >= MIN_TAIL.max(weight.saturating_mul(records_per_weight));
+        let bulk =
+            if records_per_weight == WRITING { self.saved_bytes / BYTES_PER_RECORD } else { 0 };
+        let due = MIN_TAIL.max(weight.saturating_mul(records_per_weight)).max(bulk);
+        let long = revision - self.saved.0 >= due;
         if long || (self.saved.1 > MIN_TAIL && weight < self.saved.1 / 2) {
             self.saved = (revision, weight);
             self.unsaved.extend(self.state.retire());
@@ -142,6 +148,7 @@ impl Replica {
         }
         let (bytes, _) =
             cache::pack(&Snapshot { history: self.history.clone(), data: &self.state.data })?;
+        self.saved_bytes = bytes.len() as u64;
         store.save_cache(SNAPSHOT, bytes).await
     }
 }

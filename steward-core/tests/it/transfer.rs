@@ -1,6 +1,11 @@
-use steward_core::artifacts::{GoalContract, GoalStatus, IntentRecord, WorkOrder};
+use std::sync::{Arc, Mutex};
+
+use steward_core::artifacts::{AuthorityGrant, GoalContract, GoalStatus, IntentRecord, WorkOrder};
 use steward_core::testing::Scripted;
-use steward_core::{Bundle, Code, Head, MemoryStore, Plan, Store, export, verify};
+use steward_core::{
+    Bundle, Code, Head, Host, MemoryStore, Plan, Record, Store, StoreError, async_trait, export,
+    verify,
+};
 
 use crate::support::*;
 
@@ -216,5 +221,46 @@ fn bytes_per_order_stay_flat_over_a_long_run() {
                 .sum::<usize>()
         };
         assert!(bytes(19) * 100 < bytes(10) * 102);
+    });
+}
+
+/// Counts the bytes that are given to the cache.
+#[derive(Default)]
+struct Scales(MemoryStore, Mutex<Vec<usize>>);
+
+#[async_trait]
+impl Store for Scales {
+    async fn append(&self, after: u64, records: &[Record]) -> Result<(), StoreError> {
+        self.0.append(after, records).await
+    }
+
+    async fn read(&self, after: u64, limit: usize) -> Result<Vec<Record>, StoreError> {
+        self.0.read(after, limit).await
+    }
+
+    async fn wait(&self, after: u64) -> Result<(), StoreError> {
+        self.0.wait(after).await
+    }
+
+    async fn save_cache(&self, _: &str, value: Vec<u8>) -> Result<(), StoreError> {
+        self.1.lock().unwrap().push(value.len());
+        Ok(())
+    }
+}
+
+#[test]
+fn snapshots_cost_a_few_times_the_last_one_whatever_the_state_is_made_of() {
+    block_on(async {
+        let world = World::new().await;
+        let goal_contract_id = Some("goal".parse().unwrap());
+        let unused = |n| AuthorityGrant {
+            goal_contract_id: goal_contract_id.clone(),
+            ..folder(&format!("auth-{n}"), "a")
+        };
+        world.submit((0..30_000).map(unused).fold(Plan::new(), Plan::grant)).await;
+        let store = Arc::new(Scales(world.store.clone(), Mutex::default()));
+        Host::open(store.clone()).await.unwrap();
+        let sizes = store.1.lock().unwrap();
+        assert!(sizes.iter().sum::<usize>() < 3 * sizes.last().unwrap(), "{sizes:?}");
     });
 }
