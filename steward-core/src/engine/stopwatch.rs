@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::text::is_default;
-use crate::artifacts::Timestamp;
+use crate::artifacts::{Span, Timestamp};
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Stopwatch {
@@ -31,6 +31,12 @@ impl Stopwatch {
             }
             None => None,
         };
+    }
+
+    /// Whether it has reached a limit, running or not.
+    pub(crate) fn is_up(mut self, limit: Option<Span>, now: Timestamp) -> bool {
+        self.start(now);
+        limit.and_then(|limit| self.due(limit.as_duration())).is_some_and(|due| due <= now)
     }
 
     /// When it will reach `limit`, if it is running.

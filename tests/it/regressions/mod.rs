@@ -3,6 +3,7 @@
 mod closed_goals;
 mod idleness;
 mod leases;
+mod overtime;
 mod retries;
 mod widening;
 

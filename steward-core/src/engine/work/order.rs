@@ -192,8 +192,13 @@ impl Order {
 
     /// When its `time` runs out, if its clock is running.
     pub(crate) fn due(&self) -> Option<Timestamp> {
+        self.clock.due(self.time_limit()?.as_duration())
+    }
+
+    /// Its `time`, while there is work left to bound.
+    pub(super) fn time_limit(&self) -> Option<Span> {
         let working = matches!(self.phase, Phase::Waiting(_) | Phase::Running(_));
-        self.clock.due(self.document.budget.time.filter(|_| working)?.as_duration())
+        self.document.budget.time.filter(|_| working)
     }
 
     pub(crate) fn status(&self) -> OrderStatus {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::attempt::Assignment;
-use super::order::{Order, Pace, Run};
+use super::order::{Order, Pace};
 use super::pace::AttemptResumed;
 use crate::artifacts::{Id, OrderStatus, ParticipantId, Timestamp};
 use crate::engine::State;
@@ -103,8 +103,9 @@ impl State {
 
     /// Whether an order, one above it or its goal is out of time, even if no tick has said so.
     pub(crate) fn is_overdue(&self, order: &Order, now: Timestamp) -> bool {
-        let goal = self.data.goals.get(order.goal()).and_then(|goal| goal.due());
-        let own = order.run().and_then(Run::due);
-        self.lineage(order).filter_map(Order::due).chain(own).chain(goal).any(|due| due <= now)
+        let goal = self.data.goals.get(order.goal());
+        goal.is_some_and(|it| it.clock.is_up(it.document.budget.max_time, now))
+            || order.run().is_some_and(|run| run.clock.is_up(run.timeout, now))
+            || self.lineage(order).any(|it| it.clock.is_up(it.time_limit(), now))
     }
 }
