@@ -80,7 +80,7 @@ impl Attempt {
     pub async fn act(&self, request: Request) -> Result<Done, ActError> {
         match self.act_unless(request, std::future::pending()).await? {
             Acted::Done(done) => Ok(done),
-            Acted::Pending(id) => Err(ActError::Denied(format!("{id} is not decided"))),
+            Acted::Pending(id) => Err(ActError::undecided(&id)),
         }
     }
 

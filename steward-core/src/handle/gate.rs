@@ -70,7 +70,7 @@ impl Gate {
             Passage::Permit(permit) => permit.settle(tool().await).await,
             Passage::AlreadyDone(done) => Ok(done),
             Passage::Denied(reason) => Err(ActError::Denied(reason)),
-            Passage::Pending(id) => Err(ActError::Denied(format!("{id} is not decided"))),
+            Passage::Pending(id) => Err(ActError::undecided(&id)),
         }
     }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::line::Line;
 use super::ordinal::Ordinal;
-use crate::artifacts::{ResourceCard, Timestamp};
+use crate::artifacts::{Id, ResourceCard, Timestamp};
 use crate::driver::bindings::Shared;
 use crate::driver::live::OpenCall;
 use crate::engine::{Actor, Ask, Outcome, Permitted, Settle};
@@ -36,6 +36,12 @@ pub enum ActError {
     /// It may have happened. Nothing will repeat it without saying so.
     #[error("outcome unknown: {0}")]
     Unknown(String),
+}
+
+impl ActError {
+    pub(super) fn undecided(matter: &Id) -> Self {
+        Self::Denied(format!("{matter} is not decided"))
+    }
 }
 
 impl From<Error> for ActError {

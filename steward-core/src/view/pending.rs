@@ -78,10 +78,16 @@ pub enum Matter {
     },
 }
 
+impl Pending {
+    pub(super) fn headline(&self) -> String {
+        let by = self.asked_by.as_ref().map(|by| format!("  (from {by})")).unwrap_or_default();
+        format!("{}  {}{by}", self.id, Plain(&self.summary))
+    }
+}
+
 impl fmt::Display for Pending {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let by = self.asked_by.as_ref().map(|by| format!("  (from {by})")).unwrap_or_default();
-        write!(f, "{}  {}{by}", self.id, Plain(&self.summary))?;
+        f.write_str(&self.headline())?;
         let particulars = serde_json::to_string_pretty(&self.matter).map_err(|_| fmt::Error)?;
         particulars.lines().try_for_each(|line| write!(f, "\n  {}", Plain(line)))
     }

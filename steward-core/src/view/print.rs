@@ -24,8 +24,7 @@ impl Display for Digest {
             goal.closed.iter().try_for_each(|closed| closing(f, closed))?;
         }
         section(f, "Decisions needed", &self.decisions_needed, |f, it| {
-            let by = it.asked_by.as_ref().map(|by| format!("  (from {by})")).unwrap_or_default();
-            writeln!(f, "  {}  {}{by}", it.id, Plain(&it.summary))
+            writeln!(f, "  {}", it.headline())
         })?;
         section(f, "Material risks", &self.material_risks, |f, it| writeln!(f, "  {}", Plain(it)))?;
         orders(f, "Completed", &self.completed)?;

@@ -26,12 +26,11 @@ impl Root {
     /// Follows the links in a path; that in its last segment only if `through_last`. What is
     /// missing is taken to be where it was typed.
     pub(super) fn locate(&self, typed: &Path, through_last: bool) -> Located {
-        let mut names = vec![typed.to_owned()];
         let plain = typed.components().all(|part| matches!(part, Component::Normal(_)));
         if plain && self.is_direct(typed) {
-            names[0] = typed.iter().collect();
-            return Located { names, astray: None };
+            return Located { names: vec![typed.iter().collect()], astray: None };
         }
+        let mut names = vec![typed.to_owned()];
         let mut ahead: Vec<OsString> = typed.iter().rev().map(OsStr::to_owned).collect();
         let (mut here, mut links) = (PathBuf::new(), 0);
         while let Some(name) = ahead.pop() {
