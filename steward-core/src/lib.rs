@@ -216,8 +216,8 @@ pub use engine::plan::Plan;
 pub use engine::work::{Asked, Assignment, Concluded, Progress, Report, Suborder, Verification};
 pub use error::{Code, Error, Refusal, Remedy};
 pub use handle::{
-    ActError, Acted, Attempt, Done, FromRecord, Gate, Host, HostBuilder, Interruptions, OpenStep,
-    Passage, Permit, Principal, Reader, Seen, Step, Steward,
+    ActError, Acted, Attempt, Done, FromRecord, Gate, Host, HostBuilder, Interruptions, Lease,
+    OpenStep, Passage, Permit, Principal, Reader, Seen, Step, Steward,
 };
 pub use participant::{Failure, Participant};
 pub use runner::{InDoubt, Reconciled, Runner};

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::artifacts::Health;
-use crate::{ActError, Call, Permit, Request, Resolution, Versions};
+use crate::artifacts::{Health, Timestamp};
+use crate::{ActError, Call, Lease, Permit, Request, Resolution, Versions};
 
 /// Operates one managed resource: a directory, a server, a shop.
 ///
@@ -22,6 +22,7 @@ use crate::{ActError, Call, Permit, Request, Resolution, Versions};
 ///   deadline reaches it, and the action's outcome is then unknown.
 /// - If others can change what it reads and writes, it keeps [`Permit::seen`] informed, and gives
 ///   [`versions`](Runner::versions).
+/// - Before a change that is safe to repeat lands, it makes sure of the [`Permit::lease`].
 /// - It decides nothing about authority, and keeps credentials out of what it returns.
 #[async_trait]
 pub trait Runner: Send + Sync + 'static {
@@ -54,6 +55,13 @@ pub trait Runner: Send + Sync + 'static {
         Ok(Versions::new())
     }
 
+    /// Whether one of those things may have changed at this time or later. It is asked only about an
+    /// approval in record format 1, which has no versions. If so, the Principal is asked again.
+    async fn changed_since(&self, resource: &str, time: Timestamp) -> bool {
+        let _ = (resource, time);
+        true
+    }
+
     /// Gives an output of the usual shape for a request that happened and has none on record, as
     /// when the Principal says so. `success` is false for a command that is known to have failed.
     fn stand_in(&self, request: &Request, success: bool) -> Value {
@@ -64,8 +72,8 @@ pub trait Runner: Send + Sync + 'static {
     /// Takes a local change back, from what [`Permit::keep_for_undo`] was given. Doing so twice, or
     /// for a change that never happened, does nothing. If somebody else has changed the same thing
     /// since, it leaves that alone and says so in the error, and the Principal decides.
-    async fn undo(&self, kept: &Value) -> Result<(), String> {
-        let _ = kept;
+    async fn undo(&self, kept: &Value, lease: &Lease) -> Result<(), String> {
+        let _ = (kept, lease);
         Err("its runner cannot undo changes".to_owned())
     }
 }
@@ -92,12 +100,16 @@ impl<R: Runner + ?Sized> Runner for Arc<R> {
         (**self).versions(request).await
     }
 
+    async fn changed_since(&self, resource: &str, time: Timestamp) -> bool {
+        (**self).changed_since(resource, time).await
+    }
+
     fn stand_in(&self, request: &Request, success: bool) -> Value {
         (**self).stand_in(request, success)
     }
 
-    async fn undo(&self, kept: &Value) -> Result<(), String> {
-        (**self).undo(kept).await
+    async fn undo(&self, kept: &Value, lease: &Lease) -> Result<(), String> {
+        (**self).undo(kept, lease).await
     }
 }
 

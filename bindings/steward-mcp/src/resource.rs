@@ -10,8 +10,10 @@ use rmcp::model::{
 };
 use rmcp::service::ServiceError;
 use serde_json::{Map, Value, json};
-use steward_core::artifacts::{Health, MAX_FILE_BYTES, ResourceCard, ResourceId};
-use steward_core::{ActError, Failure, Permit, Request, Resolution, Runner, Versions, async_trait};
+use steward_core::artifacts::{Health, MAX_FILE_BYTES, ResourceCard, ResourceId, Timestamp};
+use steward_core::{
+    ActError, Failure, Lease, Permit, Request, Resolution, Runner, Versions, async_trait,
+};
 use steward_local::{Directory, Local};
 use steward_tools::{Mapped, Mapping, ResolvedCall};
 use tokio::sync::RwLock;
@@ -173,17 +175,22 @@ impl Runner for McpResource {
         self.0.mapped.versions(request).await
     }
 
+    async fn changed_since(&self, resource: &str, time: Timestamp) -> bool {
+        let Some(directory) = &self.0.directory else { return true };
+        directory.changed_since(resource, time).await
+    }
+
     fn stand_in(&self, request: &Request, _: bool) -> Value {
         let text = format!("{} was carried out. Its output is not on record.", request.action);
         json!({"content": [ContentBlock::text(text)]})
     }
 
-    async fn undo(&self, kept: &Value) -> Result<(), String> {
+    async fn undo(&self, kept: &Value, lease: &Lease) -> Result<(), String> {
         let Server { id, directory, layout, .. } = &*self.0;
         let folder = directory.as_ref().zip(layout.as_ref());
         let (directory, layout) = folder.ok_or_else(|| format!("{id} has no folder"))?;
         let _alone = layout.write().await;
-        directory.undo(kept).await
+        directory.undo(kept, lease).await
     }
 }
 

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
-use steward_core::artifacts::{Health, ResourceCard};
+use steward_core::artifacts::{Health, ResourceCard, Timestamp};
 use steward_core::{
-    ActError, InDoubt, Permit, Reconciled, Request, Resolution, Runner, Versions, async_trait,
+    ActError, InDoubt, Lease, Permit, Reconciled, Request, Resolution, Runner, Versions,
+    async_trait,
 };
 use steward_local::{Directory, Local, LocalError};
 
@@ -61,11 +62,16 @@ impl Runner for Folder {
         self.open()?.versions(request).await
     }
 
+    async fn changed_since(&self, resource: &str, time: Timestamp) -> bool {
+        let Ok(directory) = self.open() else { return true };
+        directory.changed_since(resource, time).await
+    }
+
     fn stand_in(&self, request: &Request, success: bool) -> Value {
         self.open().map_or(Value::Null, |directory| directory.stand_in(request, success))
     }
 
-    async fn undo(&self, kept: &Value) -> Result<(), String> {
-        self.open()?.undo(kept).await
+    async fn undo(&self, kept: &Value, lease: &Lease) -> Result<(), String> {
+        self.open()?.undo(kept, lease).await
     }
 }

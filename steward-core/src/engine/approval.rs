@@ -447,10 +447,14 @@ impl Event for ApprovalDecided {
                 Stage::Used
             }
         };
-        if let (Subject::Action { order, .. }, Some(Repetition::AllNew)) =
+        if let (Subject::Action { order, request }, Some(Repetition::AllNew)) =
             (&*subject, self.repetition)
         {
-            state.update_order(order, |order| order.past.all_new = stamp.seq);
+            // To call an order's edits new says nothing of its payments.
+            state.update_order(order, |order| match request.is_outward() {
+                true => order.past.all_new = stamp.seq,
+                false => order.past.all_new_edits = stamp.seq,
+            });
         }
         state.update_approval(seq, |approval| {
             (approval.stage, approval.expires_at) = (stage, expires_at);

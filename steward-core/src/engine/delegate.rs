@@ -1,11 +1,13 @@
 //! An attempt issues orders, some of which an earlier attempt may have issued in other words.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::command::{Command, Tx};
+use super::gate::Repeat;
 use super::ids::Fingerprint;
 use super::plan::{Part, Plan};
-use super::work::differ_in_words;
+use super::work::with_words_of;
 use crate::artifacts::{GoalId, WorkOrder};
 use crate::error::Refusal;
 
@@ -16,39 +18,60 @@ impl Delegate {
         let Plan { intents, goals, grants, orders } = &self.0;
         Fingerprint::of(&("delegate", intents, goals, grants, orders))
     }
-}
 
-/// What an order's id means when an earlier attempt of the same issuer has used it.
-#[derive(Clone, Copy, PartialEq)]
-enum Reuse {
-    /// The issuer is doing what it did then, so it means that order, however it words it now.
-    Same,
-    /// The issuer has been told something else since, so new words are a new task.
-    Restated,
+    /// Whether new words would stop an order in an action, and so leave the outcome unknown.
+    fn would_cut_short(&self, tx: &Tx) -> bool {
+        let is_unsafe = |(seq, ()): (u64, &())| {
+            tx.data.actions.get(&seq).is_some_and(|it| it.call.repeat == Repeat::Unsafe)
+        };
+        let restated = self.0.orders.iter().filter_map(|it| tx.reissued(it)?.words);
+        let mut known = restated.filter_map(|it| tx.data.orders.get(&it.work_order_id));
+        known.any(|order| tx.data.unsettled.under(order.seq).any(is_unsafe))
+    }
 }
 
 impl Tx<'_> {
-    fn reuse_of(&self, new: &WorkOrder) -> Option<Reuse> {
+    /// What a plan's order comes to if an earlier attempt of the same issuer has used its id.
+    ///
+    /// Other words may be the same task or another, and nothing can tell which. So the order always
+    /// takes them, and the repeat guard keeps it from doing anything twice. Unless its issuer has
+    /// new instructions, it keeps all its other terms, since a model names a grant anew each time.
+    fn reissued(&self, new: &WorkOrder) -> Option<Reissued> {
         let ((own, run), known) =
             (self.attempt(self.by).ok()?, self.data.orders.get(&new.work_order_id)?);
         let stated = known.seq.max(known.past.instructed);
         let earlier = known.parent.as_ref() == Some(own.id()) && stated < run.since;
-        match () {
-            () if !earlier || known.verifies.is_some() || *known.document == *new => None,
-            () if stated >= own.past.instructed => Some(Reuse::Same),
-            () => differ_in_words(&known.document, new).then_some(Reuse::Restated),
-        }
+        let (old, corrected) = (&*known.document, stated < own.past.instructed);
+        let order = with_words_of(old, new);
+        let same_hands = new.assigned_to.iter().all(|it| *it == known.assignee);
+        let fits = if corrected { order == *new } else { same_hands };
+        (earlier && known.verifies.is_none() && old != new && fits)
+            .then(|| Reissued { words: (order != *old).then(|| Arc::new(order)), corrected })
     }
 }
 
-impl Command for Delegate {
-    type Reply = ();
+struct Reissued {
+    /// The order in its new words, if it has any.
+    words: Option<Arc<WorkOrder>>,
+    /// Whether its issuer has been told something else since it last stated it.
+    corrected: bool,
+}
 
-    fn decide(&self, tx: &mut Tx) -> Result<(), Refusal> {
+impl Command for Delegate {
+    /// `false` if nothing was issued, and it has to be given again once the log has grown.
+    type Reply = bool;
+
+    fn decide(&self, tx: &mut Tx) -> Result<bool, Refusal> {
+        if self.would_cut_short(tx) {
+            return Ok(false);
+        }
         // The grants of an order that is found again would only reserve its budget twice.
-        let (found, new): (Vec<_>, Vec<_>) =
-            self.0.orders.iter().partition(|order| tx.reuse_of(order) == Some(Reuse::Same));
-        let cited = |orders: Vec<&std::sync::Arc<WorkOrder>>| {
+        let (found, new): (Vec<_>, Vec<_>) = self
+            .0
+            .orders
+            .iter()
+            .partition(|order| tx.reissued(order).is_some_and(|it| !it.corrected));
+        let cited = |orders: Vec<&Arc<WorkOrder>>| {
             let grants =
                 orders.into_iter().flat_map(|it| [&it.authority_grant_id, &it.verifier_grant_id]);
             grants.flatten().cloned().collect::<HashSet<_>>()
@@ -56,12 +79,15 @@ impl Command for Delegate {
         let unneeded = &cited(found) - &cited(new);
         self.0.record(tx, |tx, part| match part {
             Part::Grant(grant) => Ok(unneeded.contains(&grant.authority_grant_id)),
-            Part::Order(order) => match tx.reuse_of(order) {
-                Some(Reuse::Restated) => tx.restate(order).map(|()| true),
-                reuse => Ok(reuse.is_some()),
+            Part::Order(order) => match tx.reissued(order) {
+                Some(Reissued { words: Some(words), corrected }) => {
+                    tx.restate(&words, corrected).map(|()| true)
+                }
+                found => Ok(found.is_some()),
             },
             Part::Intent(_) | Part::Goal(_) => Ok(false),
-        })
+        })?;
+        Ok(true)
     }
 
     fn goal(&self) -> Option<&GoalId> {

@@ -125,6 +125,7 @@ events! {
     "action_denied" => gate::ActionDenied,
     "action_replayed" => gate::ActionReplayed,
     "action_awaited" => gate::ActionAwaited,
+    "action_undelivered" => gate::ActionUndelivered,
     "action_settled" => gate::ActionSettled,
     "answers_kept" => resume::AnswersKept,
     "replay_ended" => resume::ReplayEnded,

@@ -218,6 +218,7 @@ impl State {
         data.deeds.prune(|(owner, ..), _| !seqs.contains(owner));
         data.effects.prune(|_, action| data.actions.contains_key(action));
         data.outward.prune(|(owner, ..), _| !seqs.contains(owner));
+        data.edits.prune(|(owner, ..), _| !seqs.contains(owner));
         data.recalled.prune(|(_, owner), _| !seqs.contains(owner));
         data.awaiting.prune(|(_, owner), _| !seqs.contains(owner));
         data.seen.prune(|(owner, ..), _| !seqs.contains(owner));

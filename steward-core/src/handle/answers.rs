@@ -12,9 +12,10 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::line::Line;
+use crate::driver::follow::Follower;
 use crate::engine::event::MAX_PAYLOAD;
 use crate::engine::ids::Fingerprint;
-use crate::engine::resume::{Answer, KeepAnswers, Recording};
+use crate::engine::resume::{Answer, Given, KeepAnswers, Recording};
 use crate::engine::text::{is_too_deep, payload};
 use crate::engine::{Actor, Command};
 use crate::error::{Code, Error, Refusal};
@@ -119,6 +120,13 @@ impl Line {
         }
     }
 
+    /// Forgets the answers so far, which an attempt that starts from a checkpoint does not ask for.
+    pub(super) fn drop_answers(&self) {
+        if let Some(mut unsaved) = self.unsaved.as_ref().map(lock) {
+            *unsaved = Unsaved { at: unsaved.at, ..Unsaved::new(unsaved.changes) };
+        }
+    }
+
     /// Queues the answers so far, ahead of whatever the attempt gives next.
     pub(super) fn save_answers(&self) {
         self.unsaved.iter().for_each(|unsaved| self.post_answers(&mut lock(unsaved)));
@@ -169,7 +177,7 @@ impl Line {
         call: Fingerprint,
     ) -> Result<Option<T>, Error> {
         let Some(recorded) = self.replayed(|| call, false).await? else { return Ok(None) };
-        let reply = recorded.answer.map_err(|(code, message)| Refusal::new(code, message))?;
+        let reply = recorded.value().map_err(|(code, message)| Refusal::new(code, message))?;
         match serde_json::from_value(reply) {
             Ok(reply) => Ok(Some(reply)),
             Err(_) => self.depart().await.map(|()| None),
@@ -193,7 +201,7 @@ impl Line {
     }
 
     /// Gives a command that changes the order's suborders, unless the tape shows it given.
-    pub(super) async fn command<C: Command<Reply = ()>>(
+    pub(super) async fn command<C: Command<Reply: Given>>(
         &self,
         call: Fingerprint,
         command: C,
@@ -203,7 +211,14 @@ impl Line {
         }
         let _call = self.live.call();
         self.save_answers();
-        let reply = self.submit(Recording { command, call }).await;
+        let (recording, journal) = (Arc::new(Recording { command, call }), &self.shared.journal);
+        let reply = loop {
+            let grown = journal.inner.changed.listen();
+            match self.submit(recording.clone()).await {
+                Ok(false) => self.noting_outage(Follower::default().next(journal, grown).await)?,
+                reply => break reply.map(drop),
+            };
+        };
         if reply.is_err() {
             self.keep_reply(call, false, &reply);
         }

@@ -15,6 +15,7 @@ use crate::driver::follow::Follower;
 use crate::driver::live::Live;
 use crate::engine::approval::Subject;
 use crate::engine::delegate::Delegate;
+use crate::engine::gate::ActionUndelivered;
 use crate::engine::ids::Fingerprint;
 use crate::engine::work::BeginLive;
 use crate::engine::{
@@ -135,6 +136,13 @@ impl Attempt {
         Ok(Request { action, resources, params, ..Request::default() })
     }
 
+    /// Says that the outcome of an outward effect may not have reached whoever asked for it, as when
+    /// a client has timed out. A request like it is then ruled on as after a break: the same one
+    /// gets this outcome, and one in other words waits for the Principal.
+    pub async fn doubt_delivery(&self, done: &Done) -> Result<(), Error> {
+        self.line.submit(ActionUndelivered { action: Id::new(&done.evidence)? }).await
+    }
+
     /// Whether it has yet to get through the calls of an earlier attempt, so that the answer to its
     /// next call comes from the record.
     pub fn is_replaying(&self) -> bool {
@@ -188,8 +196,8 @@ impl Attempt {
 
     /// Issues orders, under grants derived from this one's, as far as its `delegation_depth` goes.
     /// They end when this order does. A later attempt that uses the same id finds that order
-    /// again, whatever words it uses; only if its own result was sent back or it was corrected since
-    /// do new words reopen the order with them.
+    /// again. If it words the task differently, the order is reopened with the new words, under the
+    /// repeat guard. [`Assignment::suborders`] has the words so far.
     pub async fn delegate(&self, plan: impl Into<Plan>) -> Result<(), Error> {
         let delegate = Delegate(plan.into());
         self.line.command(delegate.fingerprint(), delegate).await

@@ -9,6 +9,7 @@ use super::permit::ActError;
 use crate::Report;
 use crate::artifacts::ResultStatus;
 use crate::engine::State;
+use crate::engine::gate::Exit;
 use crate::engine::work::{CheckFault, Checked};
 use crate::error::{Error, ensure};
 
@@ -36,12 +37,15 @@ impl Attempt {
         let not_run = |check: &str, error: ActError| {
             Some(CheckFault::NotRun(format!("its check `{check}` could not run: {error}")))
         };
-        for (index, check) in (0..).zip(&self.order().checks) {
-            let actor = self.line.live.actor.clone();
-            let request =
-                move |state: &State, _| state.check_request(state.attempt(&actor)?.0, index);
-            let request = self.line.shared.journal.view(false, request).await;
-            let request = match self.line.noting_outage(request)? {
+        let (actor, count) = (self.line.live.actor.clone(), self.order().checks.len());
+        let requests = move |state: &State, _| {
+            let request = |index| state.check_request(state.attempt(&actor)?.0, index);
+            (0..).take(count).map(request).collect::<Vec<_>>()
+        };
+        let requests =
+            self.line.noting_outage(self.line.shared.journal.view(false, requests).await)?;
+        for ((index, check), request) in (0..).zip(&self.order().checks).zip(requests) {
+            let request = match request {
                 Ok(request) => request,
                 Err(refusal) => return Ok(not_run(check, ActError::Denied(refusal.message))),
             };
@@ -72,7 +76,7 @@ impl Attempt {
 
 /// What the producer is told of a check, if that failed.
 fn failure(check: &str, output: &Value) -> Option<String> {
-    if output["success"].as_bool().unwrap_or(output["exit_code"] == 0) {
+    if Exit::of(output).is_some_and(|exit| exit.success) {
         return None;
     }
     let mut told = format!("the check `{check}` failed");

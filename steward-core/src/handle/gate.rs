@@ -146,28 +146,38 @@ impl Gate {
 
     async fn carry_out(
         &self,
-        request: Request,
-        mode: Mode,
+        mut request: Request,
+        mut mode: Mode,
         stop: impl Future<Output = ()>,
     ) -> Result<Acted, ActError> {
         let runner = request.resources.first().and_then(|path| self.0.shared.runner(path));
-        let done = match (self.rule(request, runner.as_deref(), mode, stop).await?, runner) {
-            (Passage::Permit(mut permit), Some(runner)) => {
-                permit.unlock();
-                let outcome = match permit.ensure_nothing_withheld() {
-                    Ok(()) => guarded(runner.run(&permit)).await,
-                    Err(error) => Ok(Err(error)),
-                };
-                permit.settle(outcome.unwrap_or_else(|panic| Err(ActError::Unknown(panic)))).await
-            }
-            (Passage::Permit(permit), None) => {
-                let id = permit.request().resources.first().map_or("", |path| resource_id(path));
-                let reason = format!("this host has no runner for {id}");
-                permit.settle(Err(ActError::Failed(reason))).await
-            }
-            (Passage::AlreadyDone(done), _) => Ok(done),
-            (Passage::Denied(reason), _) => Err(ActError::Denied(reason)),
-            (Passage::Pending(id), _) => return Ok(Acted::Pending(id)),
+        let mut stop = std::pin::pin!(stop);
+        let done = loop {
+            break match (self.rule(request, runner.as_deref(), mode, &mut stop).await?, &runner) {
+                (Passage::Permit(mut permit), Some(runner)) => {
+                    permit.unlock();
+                    let outcome = match permit.ensure_nothing_withheld() {
+                        Ok(()) => guarded(runner.run(&permit)).await,
+                        Err(error) => Ok(Err(error)),
+                    };
+                    let outcome = outcome.unwrap_or_else(|panic| Err(ActError::Unknown(panic)));
+                    if permit.seen().doubled().is_some() {
+                        (request, mode) = (permit.request().clone(), Mode::Doubling);
+                        permit.record(outcome, false).await.ok();
+                        continue;
+                    }
+                    permit.settle(outcome).await
+                }
+                (Passage::Permit(permit), None) => {
+                    let id =
+                        permit.request().resources.first().map_or("", |path| resource_id(path));
+                    let reason = format!("this host has no runner for {id}");
+                    permit.settle(Err(ActError::Failed(reason))).await
+                }
+                (Passage::AlreadyDone(done), _) => Ok(done),
+                (Passage::Denied(reason), _) => Err(ActError::Denied(reason)),
+                (Passage::Pending(id), _) => return Ok(Acted::Pending(id)),
+            };
         };
         done.map(Acted::Done)
     }

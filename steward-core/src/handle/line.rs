@@ -28,14 +28,11 @@ impl Line {
     pub(crate) fn new(shared: Arc<Shared>, live: Arc<Live>, past: &Resumption) -> Arc<Self> {
         let replay = past.tape.clone().map(Replay::new);
         let unsaved = past.taped.then(|| Unsaved::new(past.changes).into());
-        Arc::new(Self {
-            shared,
-            live,
-            ordinals: Ordinals::default(),
-            replay,
-            unsaved,
-            told: false.into(),
-        })
+        let ordinals = Ordinals::default();
+        for (request, nth) in past.tape.iter().flat_map(|tape| &tape.skipped) {
+            ordinals.take(*request, *nth);
+        }
+        Arc::new(Self { shared, live, ordinals, replay, unsaved, told: false.into() })
     }
 
     /// Gives a command in the attempt's name.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::lease::Lease;
 use super::line::Line;
 use super::ordinal::Ordinal;
 use super::seen::Seen;
@@ -153,7 +154,7 @@ impl Permit {
         mut terms: Permitted,
     ) -> Self {
         let (issued_at, settled) = (shared.journal.inner.now(), attempt.is_none());
-        let seen = Seen::new(terms.expected.take(), terms.unsure);
+        let seen = Seen::new(terms.expected.take(), terms.unsure, terms.may_double);
         let (credentials, ordinal) = (Vec::new(), None);
         Self {
             shared,
@@ -215,6 +216,11 @@ impl Permit {
         &self.seen
     }
 
+    /// The hold that its attempt has on its order.
+    pub fn lease(&self) -> Lease {
+        Lease(self.attempt.as_ref().map(|(_, line)| line.clone()))
+    }
+
     /// Whether this local change may have to be [undone](crate::Runner::undo), as for a participant
     /// whose card says `resume: replay`.
     pub fn may_be_undone(&self) -> bool {
@@ -270,7 +276,17 @@ impl Permit {
     }
 
     /// Records what became of the action, and hands the outcome back with its evidence.
-    pub async fn settle(mut self, mut outcome: Result<Value, ActError>) -> Result<Done, ActError> {
+    pub async fn settle(self, outcome: Result<Value, ActError>) -> Result<Done, ActError> {
+        self.record(outcome, true).await
+    }
+
+    /// The same. An outcome that is not `told` to the participant is not kept for replay.
+    pub(super) async fn record(
+        mut self,
+        outcome: Result<Value, ActError>,
+        told: bool,
+    ) -> Result<Done, ActError> {
+        let mut outcome = self.seen.doubled().map_or(outcome, Err);
         self.withhold_credentials(&mut outcome);
         let read_only = self.ask.resolution().repeat == Repeat::ReadOnly;
         let ((versions, conflict), id) = (self.seen.take(), self.terms.id.clone());
@@ -299,7 +315,7 @@ impl Permit {
         }
         self.ordinal.take_if(|_| outcome.is_ok()).into_iter().for_each(Ordinal::keep);
         let evidence = self.terms.id.to_string();
-        if let Some((_, line)) = self.attempt.as_ref().filter(|_| self.ask.check.is_none())
+        if let Some((_, line)) = self.attempt.as_ref().filter(|_| told && self.ask.check.is_none())
             && (read_only || outcome.is_err())
         {
             let (call, action) =

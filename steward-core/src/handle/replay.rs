@@ -50,13 +50,19 @@ struct Progress {
 
 /// An answer from the tape.
 pub(super) struct Recorded {
-    /// In place of an output that was assumed or lost, it has whether the action succeeded.
-    pub(super) answer: Kept,
+    pub(super) answer: Kept<Output>,
     /// The record of the action that it came from.
     pub(super) action: Option<u64>,
     /// What the caller is told of it. An answer that came from the record the first time keeps
     /// the reason that it had then.
     pub(super) from: FromRecord,
+}
+
+impl Recorded {
+    /// The answer to a call that does not go through the gate, which is always kept whole.
+    pub(super) fn value(self) -> Kept {
+        self.answer.map(|output| if let Output::Kept(value) = output { value } else { Value::Null })
+    }
 }
 
 enum Next {
@@ -248,15 +254,11 @@ impl Line {
         let (record, index, action) = match source {
             Source::Kept { record, index, action } => (record, index, action),
             Source::Effect { action, settled, repeated } => {
-                let (output, from) = match journal.output(settled).await? {
-                    Output::Kept(output) if repeated => (output, FromRecord::Repeated),
-                    Output::Kept(output) => (output, FromRecord::Replayed),
-                    Output::Assumed => (true.into(), FromRecord::Assumed),
-                    Output::Missing { success } if repeated => {
-                        (success.into(), FromRecord::OutputLost)
-                    }
-                    Output::Missing { .. } => return Ok(None),
-                };
+                let output = journal.output(settled).await?;
+                if !repeated && matches!(output, Output::Missing { .. }) {
+                    return Ok(None);
+                }
+                let from = if repeated { FromRecord::Repeated } else { FromRecord::Replayed };
                 return Ok(Some(Recorded { answer: Ok(output), action: Some(action), from }));
             }
         };
@@ -274,7 +276,11 @@ impl Line {
             }
         };
         let from = FromRecord::Replayed;
-        Ok(answers.get(index).map(|it| Recorded { answer: it.clone(), action, from }))
+        Ok(answers.get(index).map(|it| Recorded {
+            answer: it.clone().map(Output::Kept),
+            action,
+            from,
+        }))
     }
 
     fn end_replay(&self, whole: bool) {

@@ -1,16 +1,19 @@
 //! What the host does before it hands an attempt to its participant.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::Value;
 
 use super::attempt::Attempt;
+use super::lease::Lease;
 use crate::artifacts::{EscalationReason, EscalationRequest, Id};
 use crate::engine::ids::Serial;
 use crate::engine::resume::{ActionUndone, Undo};
 use crate::engine::text::remark;
 use crate::engine::{Escalate, State};
 use crate::error::Error;
+use crate::store::StoreError;
 use crate::sync::guarded;
 
 impl Attempt {
@@ -44,11 +47,20 @@ impl Attempt {
             None => None,
         };
         let runner = undo.request.resources.first().and_then(|path| shared.runner(path));
-        Ok(match (kept, runner) {
-            (Some(kept), Some(runner)) => guarded(runner.undo(&kept)).await.and_then(|it| it),
+        let lease = Lease(Some(self.line.clone()));
+        let undone = match (kept, runner) {
+            (Some(kept), Some(runner)) => {
+                guarded(runner.undo(&kept, &lease)).await.and_then(|it| it)
+            }
             (Some(_), None) => Err("this host has no runner for it".to_owned()),
             (None, _) => Err("nothing was kept of what it replaced".to_owned()),
-        })
+        };
+        // If the store was away, that is no question for the Principal, and the next attempt undoes it.
+        let outage = self.line.live.outage.load(Relaxed);
+        match undone {
+            Err(why) if outage => Err(StoreError::Unavailable(why).into()),
+            undone => Ok(undone),
+        }
     }
 
     async fn ask_to_go_on(&self, action: &Id, undo: &Undo, why: &str) -> Result<(), Error> {

@@ -20,7 +20,7 @@ use crate::engine::{Ask, GiveUp, Probed, Ruling};
 use crate::error::{Code, Refusal, refusal};
 use crate::sync::guarded;
 use crate::trace::{event, in_span};
-use crate::{Error, Repeat, Request, Resolution, Runner, Versions};
+use crate::{Error, Repeat, Request, Resolution, Runner};
 
 /// How a request is taken through the gate.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,6 +28,8 @@ pub(super) enum Mode {
     Check,
     Pass,
     Act,
+    /// The same once more, after its runner has found that it would double an edit.
+    Doubling,
     /// The host runs this one of the order's checks.
     OrderCheck(u32),
     /// The host only has it approved, so it is still pending afterwards.
@@ -36,7 +38,7 @@ pub(super) enum Mode {
 
 impl Mode {
     fn has_runner(self) -> bool {
-        matches!(self, Self::Act | Self::OrderCheck(_) | Self::CheckApproval(_))
+        !matches!(self, Self::Check | Self::Pass)
     }
 }
 
@@ -111,16 +113,11 @@ impl Gate {
             return passage;
         };
         let evidence = recorded.action.map(|seq| Serial::Action.text(seq)).unwrap_or_default();
-        let from = recorded.from;
-        let output = match recorded.answer {
-            Ok(success) if matches!(from, FromRecord::Assumed | FromRecord::OutputLost) => {
-                stand_in(request, resolver, success == true)
-            }
-            Ok(output) => output,
-            Err((Code::Forbidden, why)) => return Ok(Passage::Denied(why)),
-            Err((code, why)) => return Err(Refusal::new(code, why).into()),
-        };
-        Ok(Passage::AlreadyDone(Done { evidence, output, from_record: Some(from) }))
+        match recorded.answer {
+            Ok(output) => Ok(already_done(request, resolver, evidence, output, recorded.from)),
+            Err((Code::Forbidden, why)) => Ok(Passage::Denied(why)),
+            Err((code, why)) => Err(Refusal::new(code, why).into()),
+        }
     }
 
     async fn await_ruling(
@@ -143,7 +140,8 @@ impl Gate {
             };
             let mut ask = Ask::new(request.clone(), resolution, !mode.has_runner());
             (ask.probed, ask.awaited, ask.inspected) = (probed, awaited.clone(), inspected.take());
-            ask.after_outage = line.live.outage.load(Relaxed);
+            (ask.after_outage, ask.doubles) =
+                (line.live.outage.load(Relaxed), mode == Mode::Doubling);
             if let Mode::OrderCheck(index) | Mode::CheckApproval(index) = mode {
                 (ask.check, ask.approval_only) = (Some(index), mode == Mode::CheckApproval(index));
             } else if let Some(identity) = ask.identity() {
@@ -157,16 +155,9 @@ impl Gate {
                     Passage::Permit(Permit::new(line.clone(), ask, terms, ordinal))
                 }
                 Ok(Ruling::Replayed(id, settled)) => {
-                    let (output, from) = match journal.output(settled).await? {
-                        Output::Kept(output) => (output, FromRecord::Repeated),
-                        Output::Assumed => (stand_in(request, resolver, true), FromRecord::Assumed),
-                        Output::Missing { success } => {
-                            (stand_in(request, resolver, success), FromRecord::OutputLost)
-                        }
-                    };
+                    let output = journal.output(settled).await?;
                     ordinal.into_iter().for_each(Ordinal::keep);
-                    let (evidence, from_record) = (id.to_string(), Some(from));
-                    Passage::AlreadyDone(Done { evidence, output, from_record })
+                    already_done(request, resolver, id.to_string(), output, FromRecord::Repeated)
                 }
                 Ok(Ruling::Ready(order)) => Passage::Pending(order),
                 Ok(Ruling::Denied(reason)) => Passage::Denied(reason),
@@ -227,22 +218,28 @@ impl Gate {
         resolver: Option<&dyn Runner>,
         approval: Option<Id>,
     ) -> Result<Result<Inspected, String>, Error> {
-        let shown = match &approval {
-            Some(id) => self.0.shared.journal.whole(id.as_str()).await?.map(|it| it.versions),
-            None => None,
+        let Some(runner) = resolver else { return Ok(Ok(Inspected::default())) };
+        let versions = match guarded(runner.versions(request)).await.and_then(|it| it) {
+            Ok(versions) => versions,
+            Err(why) => return Ok(Err(why)),
         };
-        let versions = match resolver {
-            Some(runner) => guarded(runner.versions(request)).await.and_then(|it| it),
-            None => Ok(Versions::new()),
-        };
-        Ok(versions.map(|versions| {
-            let differing = |shown: &Versions| {
-                let new = versions.keys().filter(|it| !shown.contains_key(*it));
-                let old = shown.iter().filter(|(it, version)| versions.get(*it) != Some(version));
-                old.map(|(it, _)| it).chain(new).cloned().collect()
-            };
-            Inspected { changed: shown.as_deref().map(differing).unwrap_or_default(), versions }
-        }))
+        let (journal, mut changed) = (&self.0.shared.journal, Vec::new());
+        let Some(id) = approval else { return Ok(Ok(Inspected { versions, changed })) };
+        if let Some(shown) = journal.whole(id.as_str()).await?.map(|it| it.versions) {
+            let new = versions.keys().filter(|it| !shown.contains_key(*it));
+            let old = shown.iter().filter(|(it, version)| versions.get(*it) != Some(version));
+            changed.extend(old.map(|(it, _)| it).chain(new).cloned());
+        } else {
+            // Format 1 kept no versions.
+            let asked = Serial::Approval.revision(id.as_str()).unwrap_or(0);
+            let asked = Entry::read(&journal.known_record(asked).await?)?.at;
+            for resource in versions.keys() {
+                if guarded(runner.changed_since(resource, asked)).await != Ok(false) {
+                    changed.push(resource.clone());
+                }
+            }
+        }
+        Ok(Ok(Inspected { versions, changed }))
     }
 
     /// Tells of the request that a key was first used for, and of its outcome.
@@ -272,8 +269,21 @@ impl Gate {
     }
 }
 
-fn stand_in(request: &Request, runner: Option<&dyn Runner>, success: bool) -> Value {
-    runner.map_or(Value::Null, |runner| runner.stand_in(request, success))
+/// An answer from the record. It is there for the reason `from`, unless its output needs a stand-in.
+fn already_done(
+    request: &Request,
+    runner: Option<&dyn Runner>,
+    evidence: String,
+    output: Output,
+    from: FromRecord,
+) -> Passage {
+    let stand_in = |success| runner.map_or(Value::Null, |it| it.stand_in(request, success));
+    let (output, from) = match output {
+        Output::Kept(output) => (output, from),
+        Output::Assumed => (stand_in(true), FromRecord::Assumed),
+        Output::Missing { success } => (stand_in(success), FromRecord::OutputLost),
+    };
+    Passage::AlreadyDone(Done { evidence, output, from_record: Some(from) })
 }
 
 async fn resolve(

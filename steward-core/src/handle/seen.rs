@@ -1,5 +1,6 @@
-//! How a runner keeps a write from replacing what somebody else has changed.
+//! How a runner keeps a write from replacing somebody else's edit, or from doubling its order's own.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use super::permit::ActError;
@@ -15,7 +16,8 @@ use crate::sync::lock;
 ///
 /// - A read [notes](Seen::note) the version of what it returns.
 /// - A change [checks](Seen::ensure_unchanged) what it is about to replace, and notes what it leaves.
-/// - A command notes the new version of each expected resource that was unchanged when it started.
+/// - A command notes the new version of each expected resource that it is known to have changed.
+/// - Where it [may double](Seen::may_double) an edit, a change [finds out](Seen::doubles) whether it does.
 #[derive(Clone, Default)]
 pub struct Seen(Option<Arc<Tracked>>);
 
@@ -25,12 +27,35 @@ debug!(Seen);
 struct Tracked {
     expected: Versions,
     redo: bool,
+    may_double: bool,
     found: Mutex<(Versions, Option<Arc<str>>)>,
+    /// Why the action was not done, if it would have doubled an edit.
+    doubled: Mutex<Option<ActError>>,
+}
+
+/// Whether `new` is `old` with nothing but text added that `old` has already.
+fn adds_only_old_text(old: &[u8], new: &[u8]) -> bool {
+    let has_words = |text: &[u8]| text.iter().any(|it| it.is_ascii_alphanumeric() || *it > 127);
+    let lines = |text| <[u8]>::split(text, |byte| *byte == b'\n').filter(|line| has_words(line));
+    if new.len() <= old.len() {
+        return false;
+    }
+    // An addition at the end need not be a whole line.
+    if let Some(added) = new.strip_prefix(old).filter(|it| !it.contains(&b'\n')) {
+        let added = String::from_utf8_lossy(added);
+        return has_words(added.as_bytes()) && String::from_utf8_lossy(old).contains(&*added);
+    }
+    let mut spare = HashMap::<_, isize>::new();
+    lines(old).for_each(|line| *spare.entry(line).or_default() += 1);
+    lines(new).all(|line| spare.get_mut(line).map(|count| *count -= 1).is_some())
+        && spare.values().all(|count| *count <= 0)
+        && spare.values().any(|count| *count < 0)
 }
 
 impl Seen {
-    pub(super) fn new(expected: Option<Versions>, redo: bool) -> Self {
-        Self(expected.map(|expected| Arc::new(Tracked { expected, redo, ..Tracked::default() })))
+    pub(super) fn new(expected: Option<Versions>, redo: bool, may_double: bool) -> Self {
+        let tracked = |expected| Tracked { expected, redo, may_double, ..Tracked::default() };
+        Self(expected.map(tracked).map(Arc::new))
     }
 
     /// Whether versions are of any use. They are not to an order that can change nothing.
@@ -60,6 +85,34 @@ impl Seen {
         self.0.iter().for_each(|tracked| lock(&tracked.found).1 = Some(resource.into()));
         let why = "changed after it was read, so nothing was done; read it again";
         Err(ActError::Failed(format!("conflict: {resource} {why}")))
+    }
+
+    /// Whether the same places were changed before a break, or the same command was run, and the
+    /// attempt has started afresh since.
+    pub fn may_double(&self) -> bool {
+        self.0.as_ref().is_some_and(|tracked| tracked.may_double)
+    }
+
+    /// Whether that is so, and the new content of a resource only adds text that the old one has.
+    pub fn doubles(&self, old: &[u8], new: &[u8]) -> bool {
+        self.may_double() && adds_only_old_text(old, new)
+    }
+
+    /// Says that a resource has its old content still or again, because the new one
+    /// [doubles](Seen::doubles) an edit. Whatever the runner returns, the action is recorded as
+    /// failed with this error, and the Principal is asked whether it is a repeat.
+    pub fn refuse_double(&self, resource: &str) -> ActError {
+        let why = format!(
+            "{resource} was left as it was: this only adds text that it has from before a break; \
+             if that is meant, ask `again`"
+        );
+        let error = ActError::Failed(why);
+        self.0.iter().for_each(|tracked| *lock(&tracked.doubled) = Some(error.clone()));
+        error
+    }
+
+    pub(super) fn doubled(&self) -> Option<ActError> {
+        lock(&self.0.as_ref()?.doubled).clone()
     }
 
     /// Says in which version the action found a resource, or left it.

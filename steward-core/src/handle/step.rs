@@ -109,21 +109,27 @@ impl Attempt {
     pub async fn begin_step(&self, name: &str) -> Result<Step, Error> {
         let (line, call) = (self.line.clone(), Fingerprint::of(&("step", name)));
         if let Some(recorded) = line.replayed(|| call, false).await? {
-            return Ok(Step::Recorded(recorded.answer.map_err(|(_, reason)| reason)));
+            return Ok(Step::Recorded(recorded.value().map_err(|(_, reason)| reason)));
         }
         self.count_step()?;
         Ok(Step::Live(OpenStep { _open: line.live.call(), line, call }))
     }
 
     /// Saves where the work stands, in place of the last checkpoint. Later attempts find it in
-    /// [`Assignment::checkpoint`](crate::Assignment::checkpoint), and do not replay.
+    /// [`Assignment::checkpoint`](crate::Assignment::checkpoint), and go on from there. If a local
+    /// change came after it, they replay the calls that followed it.
     pub async fn checkpoint(&self, value: &impl Serialize) -> Result<(), Error> {
         let value = serde_json::to_value(value).map_err(|it| refusal!(Invalid, "{it}"))?;
+        if self.is_replaying() && self.assignment.checkpoint.as_ref() == Some(&value) {
+            return Ok(());
+        }
         let value = (!is_too_deep(&value)).then(|| payload(&value)).flatten();
         ensure!(value.is_some(), TooLarge, "{}", too_large("a checkpoint"));
         self.line.replayed(|| Fingerprint::of(&"checkpoint"), true).await?;
         self.count_step()?;
-        self.line.submit(CheckpointSaved { value }).await
+        self.line.submit(CheckpointSaved { value }).await?;
+        self.line.drop_answers();
+        Ok(())
     }
 
     fn count_step(&self) -> Result<(), Error> {

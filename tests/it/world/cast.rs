@@ -59,6 +59,11 @@ impl Kind {
         matches!(self, Self::Model | Self::SteppingModel)
     }
 
+    /// Whether it looks for its own line before it adds it.
+    pub fn looks_first(self) -> bool {
+        !self.starts_from_the_top() && self != Self::Checkpointing
+    }
+
     /// Whether it does all of its program at every attempt, without looking at what is there.
     pub fn starts_from_the_top(self) -> bool {
         matches!(self, Self::Script | Self::Replaying)

@@ -31,11 +31,6 @@ fn work(scene: &Scene, part: &Part, edition: &str) -> Ruling {
     if kind.is_model() {
         lines.sort();
     }
-    if truth.excused.contains(name) && lines != wanted {
-        scene.world.count("allowed: a script that failed twice starts afresh");
-        lines.sort();
-        lines.dedup();
-    }
     require!(lines == wanted, "wrong file: {kind:?} {name} left {lines:?}, not {wanted:?}");
     let right =
         kind.is_model() || truth.read(&code(name)) == part.code().map(source).unwrap_or_default();

@@ -48,6 +48,8 @@ const REACHED: &[&str] = &[
     "break: the owner edits",
     "break: timeout after the effect",
     "break: timeout before the effect",
+    "effect: an edit is not doubled",
+    "effect: fenced",
     "effect: undone",
     "model: cites wrongly",
     "model: delegates again under a new id",

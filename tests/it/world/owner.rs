@@ -4,7 +4,7 @@ use serde_json::Value;
 use steward_core::engine::Actor;
 use steward_core::{Call, Error, Matter, Pending, Principal};
 
-use super::cast::{Kind, MARK, Task};
+use super::cast::{MARK, Task};
 use super::scene::{Scene, number};
 use crate::oracle::Entry;
 
@@ -29,6 +29,10 @@ fn has_happened(scene: &Scene, action: u64, request: &Call) -> bool {
 
 /// What to say of a request that may repeat `earlier`. `None` is to reject it.
 fn compare(scene: &Scene, request: &Call, earlier: &Call) -> Option<&'static str> {
+    if request.local {
+        // It is asked about only if its line is there, and no part adds one line twice.
+        return Some("same");
+    }
     let purpose = text(request, "purpose");
     let part = scene.part(purpose.split('.').next().unwrap());
     if scene.truth().times(purpose) < scene.planned(purpose) {
@@ -71,9 +75,7 @@ async fn decide(principal: &Principal, scene: &Scene, it: &Pending) -> Result<()
             }
             "go on"
         }
-        Matter::Verification { .. }
-            if scene.part(order).kind != Kind::Script && world.fault(200) =>
-        {
+        Matter::Verification { .. } if world.fault(200) => {
             return principal.reject(id, &format!("Mind the tone, {MARK}.")).await;
         }
         _ => return principal.approve(id).await.map(|()| world.count("answer: approve")),

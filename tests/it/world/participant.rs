@@ -23,7 +23,6 @@ struct Play<'a> {
     part: &'a Part,
     /// Whether it has seen the world as it is now, so that no answer may come from the past.
     present: AtomicBool,
-    failed_in_replay: AtomicBool,
     belief: Mutex<Belief>,
     evidence: Mutex<Vec<String>>,
     /// Where its free words come from. A script's are the same until it takes a step.
@@ -47,10 +46,7 @@ impl Play<'_> {
         holds: impl Fn(&Value) -> bool,
     ) -> Result<Done, ActError> {
         let (scene, turn) = (self.scene, self.scene.truth().happened.len());
-        let replaying = self.attempt.is_replaying();
-        let done = self.attempt.act(request.clone()).await;
-        self.failed_in_replay.fetch_or(replaying && done.is_err(), Relaxed);
-        let done = done?;
+        let done = self.attempt.act(request.clone()).await?;
         let real = scene.truth().happened.get(&number(&done.evidence)).map(|it| it.turn);
         let fresh = real.is_some_and(|it| it >= turn);
         let told = || format!("{} was told {done:?} for {request:?}", self.part.name);
@@ -101,19 +97,10 @@ impl Play<'_> {
         let (part, path) = (self.part, notes(&self.part.name));
         let line = line(&part.purpose(place), &self.belief.lock().unwrap().edition);
         let holds = |_: &Value| self.scene.truth().has_line(&path, &line);
-        // A failure after a conflict ends replay if that would give the outdated read again. So a
-        // script that cannot start afresh does not give up once a change has followed its read.
-        let mut bound = false;
         'reading: loop {
-            let read = match self.read_notes().await {
-                Err(ActError::Failed(_)) if bound && !self.attempt.is_cancelled() => {
-                    self.scene.world.sleep(20).await;
-                    continue;
-                }
-                read => read?,
-            };
+            let read = self.read_notes().await?;
             let content = read.output.as_str().unwrap();
-            if !part.kind.starts_from_the_top() && content.contains(&line) {
+            if part.kind.looks_first() && content.contains(&line) {
                 break;
             }
             let request = match by_command {
@@ -122,14 +109,13 @@ impl Play<'_> {
                     Request::new("write", &path).param("content", format!("{content}{line}\n"))
                 }
             };
-            let request = request.param("line", line.as_str()).param("memo", self.word());
+            let memo = if by_command { 0 } else { self.word() };
+            let request = request.param("line", line.as_str()).param("memo", memo);
             let mut doubted = false;
             while let Err(error) = self.ask(request.clone(), holds).await {
                 let unknown = matches!(error, ActError::Unknown(_));
                 let conflict = !unknown && error.to_string().contains("conflict");
-                let taped = read.from_record.is_some() || part.tasks[place] == Task::Both;
-                bound |= conflict && taped && part.kind == Kind::Script;
-                let copes = conflict && (bound || !part.hasty);
+                let copes = conflict && !part.hasty;
                 if self.attempt.is_cancelled() || (!copes && self.gives_up(&error)) {
                     return Err(error);
                 }
@@ -360,20 +346,11 @@ impl Participant for Player {
             part,
             present: (assignment.resume == Some(Resume::Continue)).into(),
             belief: Belief { part: part.name.clone(), edition, ..Belief::default() }.into(),
-            failed_in_replay: false.into(),
             evidence: Mutex::default(),
             words: Rng::with_seed(0).into(),
         };
         let report = play.all().await;
         let mut truth = scene.truth();
-        if let Err(failure) = &report {
-            let failed_before = !truth.failed.insert(part.name.clone());
-            let in_a_call = matches!(failure.downcast_ref(), Some(ActError::Failed(_)))
-                && !(part.hasty && play.failed_in_replay.load(Relaxed));
-            if failed_before && part.kind == Kind::Script && !in_a_call {
-                truth.excused.insert(part.name.clone());
-            }
-        }
         truth.beliefs.insert(running.1.clone(), play.belief.lock().unwrap().clone());
         report
     }

@@ -136,20 +136,18 @@ impl Run {
         let (sim, scene) = (&mut self.sim, &self.scene);
         let (place, part) =
             (sim.rng.usize(0..sim.processes.len()), sim.rng.choice(&*scene.parts).unwrap().clone());
-        // A script whose instructions can change says `resume: replay`.
-        let steerable = part.kind != Kind::Script;
         let pause = sim.now().saturating_add(Duration::from_millis(sim.rng.u64(0..2500)));
         match sim.rng.u8(0..16) {
             0..=4 => sim.restart(place),
             5 => sim.processes[place].frozen_until.set(pause),
             6 => sim.on_a_host(|host, _| async move { host.principal().take_over(None).await }),
             7 if one_in(&mut sim.rng, 3) => sim.world.facts().down_until = pause,
-            8 | 9 if steerable => {
+            8 | 9 => {
                 sim.on_a_host(
                     |host, _| async move { host.principal().redirect(part.name, MARK).await },
                 )
             }
-            10 if steerable && part.is_top => {
+            10 if part.is_top => {
                 let file = RunFile::new([part.order(&part.name, sim.rng.u32(1..)).into()]).unwrap();
                 sim.on_a_host(|host, _| async move {
                     let principal = host.principal();

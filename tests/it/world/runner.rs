@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use steward_core::{
-    ActError, InDoubt, Permit, Reconciled, Repeat, Request, Resolution, Runner, Versions,
+    ActError, InDoubt, Lease, Permit, Reconciled, Repeat, Request, Resolution, Runner, Versions,
     async_trait,
 };
 
@@ -37,14 +37,20 @@ impl Outside {
         loop {
             let before = scene.truth().read(path);
             let after = edit(&before)?;
-            let line = text(request, "line");
-            let kept = json!({"action": action, "path": path, "before": before, "after": after, "line": line});
-            permit.keep_for_undo(&kept).await?;
-            if scene.is_on_record("action_settled", action) {
-                scene.world.count("allowed: a late local change is dropped");
-                return Err(ActError::Unknown("it was stopped".into()));
+            if permit.seen().doubles(before.as_bytes(), after.as_bytes()) {
+                scene.world.count("effect: an edit is not doubled");
+                return Err(permit.seen().refuse_double(path));
             }
-            if scene.truth().read(path) == before {
+            let line = text(request, "line");
+            let kept = json!({"path": path, "before": before, "after": after, "line": line});
+            permit.keep_for_undo(&kept).await?;
+            let edits = scene.truth().edits(path);
+            permit
+                .lease()
+                .ensure_held()
+                .await
+                .inspect_err(|_| scene.world.count("effect: fenced"))?;
+            if scene.truth().edits(path) == edits && scene.truth().read(path) == before {
                 let expected = permit.seen().expected().get(path);
                 if request.action == "write" || expected == Some(&version(&before)) {
                     permit.seen().note(path, version(&after));
@@ -165,14 +171,19 @@ impl Runner for Outside {
         json!({"success": success})
     }
 
-    async fn undo(&self, kept: &Value) -> Result<(), String> {
+    async fn undo(&self, kept: &Value, lease: &Lease) -> Result<(), String> {
         let (scene, text) = (&self.0, |name| kept[name].as_str().unwrap_or_default());
-        let Some(action) = kept["action"].as_u64() else { return Ok(()) };
-        if scene.is_on_record("action_undone", action) {
-            scene.world.count("allowed: a late local change is dropped");
+        let (path, line) = (text("path"), text("line"));
+        if path.is_empty() {
             return Ok(());
         }
-        let (path, line) = (text("path"), text("line"));
+        loop {
+            let edits = scene.truth().edits(path);
+            lease.ensure_held().await.map_err(|error| error.to_string())?;
+            if scene.truth().edits(path) == edits {
+                break;
+            }
+        }
         let now = scene.truth().read(path);
         if now == text("after") {
             scene.write(path, text("before").to_owned());

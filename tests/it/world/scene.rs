@@ -32,6 +32,8 @@ pub struct Belief {
 #[derive(Default)]
 pub struct Truth {
     files: BTreeMap<String, String>,
+    /// How often each file has been written, which tells equal contents apart.
+    edits: BTreeMap<String, u64>,
     /// Each line that the owner has added, with its file.
     owners_lines: Vec<(String, String)>,
     pub ledger: Vec<Effect>,
@@ -46,9 +48,6 @@ pub struct Truth {
     pub beliefs: BTreeMap<(String, u32), Belief>,
     /// How far each script with a state of its own has got.
     pub places: BTreeMap<String, usize>,
-    /// The parts that have failed, and those whose lines may therefore be there twice.
-    pub failed: BTreeSet<String>,
-    pub excused: BTreeSet<String>,
     /// The questions for which the owner has cleared up by hand.
     pub cleared: BTreeSet<String>,
 }
@@ -77,6 +76,10 @@ pub fn number(id: &str) -> u64 {
 impl Truth {
     pub fn read(&self, path: &str) -> String {
         self.files.get(path).cloned().unwrap_or_default()
+    }
+
+    pub fn edits(&self, path: &str) -> u64 {
+        self.edits.get(path).copied().unwrap_or(0)
     }
 
     pub fn has_line(&self, path: &str, line: &str) -> bool {
@@ -154,6 +157,7 @@ impl Scene {
         let lost = {
             let mut truth = self.truth();
             truth.files.insert(path.to_owned(), content);
+            *truth.edits.entry(path.to_owned()).or_default() += 1;
             truth.owners_lines.iter().find(|(path, line)| !truth.has_line(path, line)).cloned()
         };
         self.require(lost.is_none(), || format!("lost edit: {lost:?}"));
@@ -169,11 +173,5 @@ impl Scene {
         if times > planned {
             self.world.count("effect: a second one, on the owner's word");
         }
-    }
-
-    /// Whether a record after an action's permit is this event, and names that action.
-    pub fn is_on_record(&self, event: &str, action: u64) -> bool {
-        let wanted = format!(r#""event":"{event}","data":{{"action":"act-{action}""#);
-        self.world.facts().log[action as usize..].iter().any(|it| it.as_str().contains(&wanted))
     }
 }

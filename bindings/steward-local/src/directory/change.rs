@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use steward_core::{ActError, Permit};
 
+use super::files::written;
 use super::job::{self, Job, Verb};
 use super::route::Route;
 use super::{Directory, Root};
@@ -29,10 +30,10 @@ impl Directory {
             };
             self.follow(job.clone(), permit, plan).await?.keep(permit).await?;
         }
+        if verb == Verb::Write {
+            return self.write(job, permit, content).await;
+        }
         let change = move |root: &Root, route: &Route| {
-            if verb == Verb::Write {
-                return root.write(route, &content, &seen);
-            }
             root.exclusively(|| {
                 root.ensure_unchanged(&seen, None, &[])?;
                 let folders = root.missing_folders(&route.target);
@@ -44,5 +45,30 @@ impl Directory {
             })
         };
         self.follow(job, permit, change).await
+    }
+
+    async fn write(
+        &self,
+        job: Job,
+        permit: &Permit,
+        bytes: Arc<Vec<u8>>,
+    ) -> Result<Value, ActError> {
+        let (waiting, output, seen) = (Arc::new(()), written(bytes.len()), permit.seen().clone());
+        let caller = Arc::downgrade(&waiting);
+        let draft = move |root: &Root, route: &Route| {
+            let write = root.draft(route, &bytes, &seen)?;
+            Ok(Some((write, root.fence(vec![route.path.clone()], caller))))
+        };
+        let mut next = self.follow(job.clone(), permit, draft).await?;
+        while let Some((mut write, fence)) = next {
+            permit.lease().ensure_held().await?;
+            let seen = permit.seen().clone();
+            let publish = move |root: &Root, route: &Route| {
+                let published = root.publish(route, &mut write, &fence, &seen)?;
+                Ok((!published).then(|| (write, root.fence_again(fence))))
+            };
+            next = self.follow(job.clone(), permit, publish).await?;
+        }
+        Ok(output)
     }
 }

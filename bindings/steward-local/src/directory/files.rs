@@ -1,8 +1,8 @@
 //! Reading, listing and writing.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Write as _};
 use std::path::Path;
 
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use steward_core::{ActError, Seen};
 
 use super::Root;
+use super::fence::Fence;
 use super::job::{Encoding, MAX_CONTENT, Verb};
 use super::place::{inode, judged, resource, sync};
 use super::route::Route;
@@ -147,30 +148,56 @@ impl Root {
         list().map_err(|error| route.failed(error))
     }
 
-    /// Replaces the file in one step, so its other hard links keep what they had.
-    pub(super) fn write(
+    /// Gets a write ready, so that only one step is left.
+    pub(super) fn draft(
         &self,
         route: &Route,
         bytes: &[u8],
         seen: &Seen,
-    ) -> Result<Value, ActError> {
+    ) -> Result<Write, ActError> {
         let leaves = Vec::from_iter(seen.is_tracked().then(|| version_of(bytes)));
         let folders = self.missing_folders(&route.path);
-        if !folders.is_empty() {
-            // A conflict must not leave new folders behind.
+        let old = seen.may_double().then(|| self.content(&route.path).ok()).flatten();
+        if !folders.is_empty() || old.is_some() {
+            // A conflict must not leave new folders behind, nor be taken for a repeat.
             self.ensure_unchanged(seen, None, &leaves)?;
+        }
+        if old.is_some_and(|old| seen.doubles(&old, bytes)) {
+            return Err(seen.refuse_double(&route.typed));
         }
         let (dir, name) = self.made_parent(&route.path).map_err(|it| route.failed(it))?;
         self.note_folders(seen, &folders);
-        let draft = Draft::new(&dir, name, bytes, None).map_err(|it| route.failed(it))?;
-        self.exclusively(|| {
-            self.ensure_unchanged(seen, None, &leaves)?;
-            draft.publish().map_err(|it| route.failed(it))
-        })?;
-        self.note_file(seen, route, || leaves.concat());
-        sync(&dir).map_err(|error| route.unsure(error))?;
-        Ok(written(bytes.len()))
+        let draft = Draft::new(dir, name, bytes, None).map_err(|it| route.failed(it))?;
+        Ok(Write { draft, leaves })
     }
+
+    /// Replaces the file in one step, so its other hard links keep what they had. Returns `false`,
+    /// and does nothing, if the fence has to be set again.
+    pub(super) fn publish(
+        &self,
+        route: &Route,
+        write: &mut Write,
+        fence: &Fence,
+        seen: &Seen,
+    ) -> Result<bool, ActError> {
+        let published = self.exclusively(|| {
+            self.ensure_unchanged(seen, None, &write.leaves)?;
+            let stands = self.stands(fence);
+            stands.then(|| write.draft.publish().map_err(|it| route.failed(it))).transpose()
+        })?;
+        if published.is_some() {
+            self.note_file(seen, route, || write.leaves.concat());
+            sync(&write.draft.dir).map_err(|error| route.unsure(error))?;
+        }
+        Ok(published.is_some())
+    }
+}
+
+/// A write that has yet to be published.
+pub(super) struct Write {
+    draft: Draft,
+    /// The version that it leaves, if that is of any use.
+    leaves: Vec<String>,
 }
 
 pub(super) fn written(bytes: usize) -> Value {
@@ -178,15 +205,15 @@ pub(super) fn written(bytes: usize) -> Value {
 }
 
 /// A file's new content, durable under another name. It is removed unless it is published.
-pub(super) struct Draft<'a> {
-    dir: &'a Dir,
-    name: &'a OsStr,
+pub(super) struct Draft {
+    dir: Dir,
+    name: OsString,
     draft: Option<String>,
 }
 
-impl<'a> Draft<'a> {
+impl Draft {
     /// It has the owner of the file that it is to replace, and its mode unless one is given.
-    pub fn new(dir: &'a Dir, name: &'a OsStr, bytes: &[u8], mode: Option<u32>) -> io::Result<Self> {
+    pub fn new(dir: Dir, name: &OsStr, bytes: &[u8], mode: Option<u32>) -> io::Result<Self> {
         let old = match dir.symlink_metadata(name) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             found => Some(ordinary(found?)?),
@@ -196,7 +223,7 @@ impl<'a> Draft<'a> {
         let mut options = OpenOptions::new();
         options.write(true).create_new(true).mode(if mode.is_some() { 0o600 } else { 0o666 });
         let mut file = dir.open_with(&draft, &options)?;
-        let draft = Self { dir, name, draft: Some(draft) };
+        let draft = Self { dir, name: name.into(), draft: Some(draft) };
         file.write_all(bytes)?;
         if let Some(old) = old {
             // Only root can give a file away; anybody else's replacement is their own.
@@ -209,14 +236,14 @@ impl<'a> Draft<'a> {
         file.sync_all().map(|()| draft)
     }
 
-    pub fn publish(mut self) -> io::Result<()> {
-        self.draft.iter().try_for_each(|draft| self.dir.rename(draft, self.dir, self.name))?;
+    pub fn publish(&mut self) -> io::Result<()> {
+        self.draft.iter().try_for_each(|draft| self.dir.rename(draft, &self.dir, &self.name))?;
         self.draft = None;
         Ok(())
     }
 }
 
-impl Drop for Draft<'_> {
+impl Drop for Draft {
     fn drop(&mut self) {
         if let Some(draft) = &self.draft {
             self.dir.remove_file(draft).ok();

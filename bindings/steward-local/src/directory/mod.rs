@@ -6,6 +6,7 @@ mod change;
 mod checker;
 mod conflict;
 mod exec;
+mod fence;
 mod files;
 mod git;
 mod job;
@@ -23,17 +24,17 @@ mod versions;
 mod watch;
 
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use cap_std::fs::Dir;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use steward_core::artifacts::{Health, ResourceCard};
+use steward_core::artifacts::{Health, ResourceCard, Timestamp};
 use steward_core::policy::Verdict;
 use steward_core::{
-    ActError, InDoubt, Permit, Reconciled, Repeat, Request, Resolution, Runner, Touch, Versions,
-    async_trait,
+    ActError, InDoubt, Lease, Permit, Reconciled, Repeat, Request, Resolution, Runner, Touch,
+    Versions, async_trait,
 };
 
 pub use files::{Entry, EntryKind};
@@ -216,6 +217,11 @@ impl Runner for Directory {
         versions.await?
     }
 
+    async fn changed_since(&self, resource: &str, time: Timestamp) -> bool {
+        let Some(place) = self.0.place_of(resource).map(Path::to_owned) else { return true };
+        self.blocking(move |root| root.changed_since(&place, time.as_millis())).await != Ok(false)
+    }
+
     fn stand_in(&self, request: &Request, success: bool) -> Value {
         match Job::parse(&self.0.id, request) {
             Ok(Job { verb: Verb::Write, encoding, .. }) => {
@@ -230,10 +236,10 @@ impl Runner for Directory {
         }
     }
 
-    async fn undo(&self, kept: &Value) -> Result<(), String> {
+    async fn undo(&self, kept: &Value, lease: &Lease) -> Result<(), String> {
         let undo = undo::Undo::deserialize(kept);
         let undo = undo.map_err(|error| format!("what was kept cannot be read: {error}"))?;
-        self.blocking(move |root| root.undo(&undo)).await?
+        self.take_back(undo, lease).await
     }
 }
 
@@ -244,7 +250,7 @@ impl Root {
         None
     }
 
-    fn is_direct(&self, _: &std::path::Path) -> bool {
+    fn is_direct(&self, _: &Path) -> bool {
         false
     }
 

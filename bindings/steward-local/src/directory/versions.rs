@@ -33,6 +33,16 @@ impl Root {
             entries.extend(scan.entries.into_iter().filter(|(_, state)| !state.is_folder()));
             versions.extend(scan.git);
         }
+        if outward {
+            // Git records whether a file can be run.
+            for state in entries.values_mut() {
+                if let State::File { version, mode: Some(mode) } = state
+                    && *mode & 0o100 != 0
+                {
+                    version.push_str(" executable");
+                }
+            }
+        }
         versions.extend(self.named(&entries));
         Ok(versions)
     }

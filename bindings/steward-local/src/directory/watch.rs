@@ -1,7 +1,8 @@
 //! Keeping track of what a program does in the directory: a command, or somebody else's tool.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use steward_core::policy::only_reads;
@@ -12,14 +13,20 @@ use super::state::version_of;
 use super::undo::{Snapshot, Undo};
 use super::{Directory, Root};
 
+/// Nothing shows who changed a file while a command ran. If it ran for longer than this, a person
+/// may well have, so the order has to read the file again before it replaces it.
+const BRIEF: Duration = Duration::from_secs(2);
+
 /// A tool's work in a [`Directory`], from [`Directory::watch`] until it is finished.
 #[must_use = "finish it once the tool has run"]
 pub struct Watch {
     directory: Directory,
     /// The versions of what it reads, from before it did.
     read: Versions,
-    /// What it may change, of that which was as the order had seen it.
+    /// What it is meant to change, of that which was as the order had seen it.
     current: Vec<(String, PathBuf)>,
+    /// When it started, if it is a command.
+    started: Option<Instant>,
     /// The folders that it may have to make.
     folders: Vec<PathBuf>,
     before: Option<Snapshot>,
@@ -69,7 +76,8 @@ impl Directory {
         self.blocking(check).await.map_err(ActError::Failed)??;
         let written = if anywhere { Scope::work_tree() } else { files };
         let compared = if command { Scope::work_tree() } else { written.clone() };
-        self.watch_within(permit, written, compared).await
+        let watch = self.watch_within(permit, written, compared).await?;
+        permit.lease().ensure_held().await.map(|()| watch)
     }
 
     /// The versions of what such a tool's call depends on, for
@@ -94,14 +102,21 @@ impl Directory {
         compared: Scope,
     ) -> Result<Watch, ActError> {
         let (seen, mut watch) = (permit.seen().clone(), self.idle_watch());
+        let (guards, guarded) = (seen.may_double() && !written.places.is_empty(), written.clone());
+        watch.started = written.as_git.then(Instant::now);
         if seen.is_tracked() && !written.places.is_empty() {
+            let words = permit.request().params.values().map(Value::to_string).collect::<String>();
             let look = move |root: &Root| {
                 let folders = written.places.iter().flat_map(|it| root.missing_folders(it));
-                (root.current(&seen, &written), folders.collect())
+                (root.current(&seen, &written, &words), folders.collect())
             };
             (watch.current, watch.folders) = self.blocking(look).await.map_err(ActError::Failed)?;
         }
         if !permit.may_be_undone() {
+            if guards {
+                let snapshot = self.blocking(move |root| root.snapshot(guarded)).await.flatten();
+                watch.before = snapshot.ok();
+            }
             return Ok(watch);
         }
         let so_far = match compared.places.is_empty() {
@@ -119,25 +134,34 @@ impl Directory {
 
     fn idle_watch(&self) -> Watch {
         let (read, current, folders) = Default::default();
-        Watch { directory: self.clone(), read, current, folders, before: None }
+        Watch { directory: self.clone(), read, current, started: None, folders, before: None }
     }
 }
 
 impl Watch {
     /// Call this once the tool has run, whether or not it succeeded, and then settle the permit.
     pub async fn finish(self, permit: &Permit) {
-        let (Self { directory, read, current, folders, before }, seen) =
+        let (Self { directory, read, mut current, started, folders, before }, seen) =
             (self, permit.seen().clone());
         read.into_iter().for_each(|(name, version)| seen.note(name, version));
+        if started.is_some_and(|started| started.elapsed() > BRIEF) {
+            current.clear();
+        }
+        let undoable = permit.may_be_undone();
         if current.is_empty() && folders.is_empty() && before.is_none() {
             return;
         }
         let look = directory.blocking(move |root| {
+            if let Some(before) = before.as_ref().filter(|_| seen.may_double()) {
+                root.take_back_doubles(before, &seen);
+            }
             for (name, place) in current {
                 seen.note(name, root.state(&place).version());
             }
             root.note_folders(&seen, &folders);
-            before.map(|before| root.plan_return(before).unwrap_or_else(Undo::impossible))
+            before
+                .filter(|_| undoable)
+                .map(|before| root.plan_return(before).unwrap_or_else(Undo::impossible))
         });
         if let Ok(Some(undo)) = look.await {
             // If this fails, the record still says that its changes are not known.
@@ -155,12 +179,18 @@ impl Root {
         read.filter(|it| it.resource != self.id).filter_map(version).collect()
     }
 
-    /// What the order has seen in a scope, and nobody else has changed since.
-    fn current(&self, seen: &Seen, scope: &Scope) -> Vec<(String, PathBuf)> {
+    /// What the order has seen in a scope, if nobody else has changed it since and the `words` of
+    /// the request name it.
+    fn current(&self, seen: &Seen, scope: &Scope, words: &str) -> Vec<(String, PathBuf)> {
         // Files that a tool names have just been checked, and a redo may have found its own work.
         let checked = !scope.as_git;
+        let is_named = |place: &Path| {
+            place.file_name().is_some_and(|name| words.contains(&*name.to_string_lossy()))
+        };
         let is_current = |name: &str, place| {
-            checked || seen.expected().get(name) == Some(&self.state(place).version())
+            checked
+                || (is_named(place)
+                    && seen.expected().get(name) == Some(&self.state(place).version()))
         };
         let expected = self.expected(seen).into_iter();
         let current = expected.filter(|(name, it)| scope.covers(it) && is_current(name, it));

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use steward_core::artifacts::Resume;
-use steward_core::{ActError, Matter, Permit, Request, Resolution, Runner, async_trait};
+use steward_core::{ActError, Lease, Matter, Permit, Request, Resolution, Runner, async_trait};
 use steward_local::Directory;
 
 use crate::support::*;
@@ -25,9 +25,9 @@ impl Runner for Twice {
         self.0.run(permit).await
     }
 
-    async fn undo(&self, kept: &Value) -> Result<(), String> {
-        self.0.undo(kept).await?;
-        self.0.undo(kept).await
+    async fn undo(&self, kept: &Value, lease: &Lease) -> Result<(), String> {
+        self.0.undo(kept, lease).await?;
+        self.0.undo(kept, lease).await
     }
 }
 
@@ -175,10 +175,13 @@ async fn a_record_cannot_make_undo_reach_what_no_grant_does() {
         let before = json!({"link": {"target": "x"}});
         let kept = json!({"changes": [{"path": path, "before": before, "after": "absent"}]});
         let all = tree(site.folder.path());
-        assert!(site.directory().undo(&kept).await.is_err(), "{path}");
+        assert!(site.directory().undo(&kept, &Lease::default()).await.is_err(), "{path}");
         assert_eq!(tree(site.folder.path()), all);
     }
-    assert_has(site.directory().undo(&json!({"other": 1})).await.unwrap_err(), "cannot be read");
+    assert_has(
+        site.directory().undo(&json!({"other": 1}), &Lease::default()).await.unwrap_err(),
+        "cannot be read",
+    );
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::Value;
 use steward_core::artifacts::Resume;
 use steward_core::{
-    ActError, Passage, Permit, Repeat, Request, Resolution, Runner, Touch, async_trait,
+    ActError, Lease, Passage, Permit, Repeat, Request, Resolution, Runner, Touch, async_trait,
 };
 use steward_local::Directory;
 
@@ -33,8 +33,8 @@ impl Runner for Tool {
         Ok(Value::Null)
     }
 
-    async fn undo(&self, kept: &Value) -> Result<(), String> {
-        self.0.undo(kept).await
+    async fn undo(&self, kept: &Value, lease: &Lease) -> Result<(), String> {
+        self.0.undo(kept, lease).await
     }
 }
 

@@ -89,7 +89,10 @@ impl Acting {
             let mut delivery = self.undelivered.begin(&request, nature, call);
             let answer = match delivery.earlier().await {
                 Some(Earlier { done, outdated }) => Answer { done, undelivered: true, outdated },
-                None => live(self.pass(request, call).await?),
+                None => {
+                    delivery.doubt_missed(&self.attempt).await?;
+                    live(self.pass(request, call).await?)
+                }
             };
             delivery.finish(&answer.done);
             Ok(answer)

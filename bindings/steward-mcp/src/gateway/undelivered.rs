@@ -2,14 +2,18 @@
 //!
 //! The gate cannot know this. It has handed the outcome over, and with no break in between it takes
 //! the same request for a second effect. So the client's next such call gets that result from here.
+//!
+//! A client may also time out and say nothing, or ask again in other words. Where that may be so, the
+//! gate is told that the outcome may not have arrived, and its repeat guard takes over.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use rmcp::RoleServer;
 use rmcp::model::RequestId;
 use rmcp::service::RequestContext;
-use steward_core::{Done, Request};
+use steward_core::{ActError, Attempt, Done, Request};
 use tokio::sync::watch;
 
 use super::catalogue::Nature;
@@ -17,6 +21,13 @@ use super::handler::Call;
 
 /// How many results that were sent are kept, in case a cancellation crosses one on its way.
 const SENT: usize = 16;
+
+/// Calls that a client makes at once arrive within this time of each other.
+const AT_ONCE: Duration = Duration::from_millis(200);
+/// After a call that took this long, the very same one may be a retry.
+const SLOW: Duration = Duration::from_secs(1);
+/// After one that took this long, so may any call of the same tool. Few clients give up sooner.
+const VERY_SLOW: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub(super) struct Undelivered(Mutex<Vec<Arc<Effect>>>);
@@ -26,7 +37,11 @@ struct Effect {
     /// The id by which the client had it carried out.
     approval: Option<String>,
     caller: RequestContext<RoleServer>,
+    began: Instant,
+    took: OnceLock<Duration>,
     cancelled: AtomicBool,
+    /// Whether the gate has been told that its result may not have arrived.
+    doubted: AtomicBool,
     /// Whether a call for another change came after it.
     overtaken: AtomicBool,
     /// Closed with no value if the call ended without an effect.
@@ -41,6 +56,21 @@ impl Effect {
     /// Sending a result cancels the caller's token too, so that tells only until then.
     fn is_given_up(&self) -> bool {
         self.cancelled.load(Relaxed) || (self.caller.ct.is_cancelled() && !self.has_ended())
+    }
+
+    /// Whether a client that makes this request may be doing so because it missed this result.
+    fn may_be_missed_by(&self, request: &Request) -> bool {
+        let (waited, enough) = match self.took.get() {
+            Some(took) => (*took, SLOW),
+            None => (self.began.elapsed(), AT_ONCE),
+        };
+        let enough = if self.request == *request { enough } else { VERY_SLOW };
+        self.request.action == request.action && (waited >= enough || self.is_given_up())
+    }
+
+    /// Its result, once it has ended with one.
+    async fn result(&self) -> Option<Done> {
+        self.done.clone().wait_for(Option::is_some).await.ok()?.clone()
     }
 }
 
@@ -57,6 +87,8 @@ pub(super) struct Delivery<'a> {
     effect: Arc<Effect>,
     done: watch::Sender<Option<Done>>,
     earlier: Option<(Arc<Effect>, bool)>,
+    /// The calls whose result its client may have missed.
+    missed: Vec<Arc<Effect>>,
 }
 
 impl Undelivered {
@@ -75,6 +107,14 @@ impl Undelivered {
             };
             (it, outdated)
         });
+        let guarded = matches!(nature, Nature::Outward { keyed: false } | Nature::Command);
+        let missed = |it: &&Arc<Effect>| {
+            guarded
+                && earlier.is_none()
+                && !it.doubted.load(Relaxed)
+                && it.may_be_missed_by(request)
+        };
+        let missed = list.iter().filter(missed).cloned().collect();
         list.iter().for_each(|it| it.overtaken.store(true, Relaxed));
         let sent = |it: &Arc<Effect>| it.has_ended() && !it.is_given_up();
         let excess = list.iter().filter(|it| sent(it)).count().saturating_sub(SENT);
@@ -85,12 +125,15 @@ impl Undelivered {
             request: request.clone(),
             approval: call.approval.clone(),
             caller: call.context.clone(),
+            began: Instant::now(),
+            took: OnceLock::new(),
             cancelled: false.into(),
+            doubted: false.into(),
             overtaken: earlier.as_ref().is_some_and(|(_, outdated)| *outdated).into(),
             done,
         });
         list.push(effect.clone());
-        Delivery { list: self, effect, done: sender, earlier }
+        Delivery { list: self, effect, done: sender, earlier, missed }
     }
 
     /// The client has given a call up, perhaps after its result was sent.
@@ -112,12 +155,23 @@ impl Delivery<'_> {
     /// What the same call did before it was given up, once that has ended.
     pub(super) async fn earlier(&mut self) -> Option<Earlier> {
         let (effect, outdated) = self.earlier.take()?;
-        let done = effect.done.clone().wait_for(Option::is_some).await.ok()?.clone()?;
-        Some(Earlier { done, outdated })
+        Some(Earlier { done: effect.result().await?, outdated })
+    }
+
+    /// Tells the gate of each result that the client may have missed, once its call has ended.
+    pub(super) async fn doubt_missed(&self, attempt: &Attempt) -> Result<(), ActError> {
+        for effect in &self.missed {
+            if let Some(done) = effect.result().await.filter(|it| it.from_record.is_none()) {
+                attempt.doubt_delivery(&done).await?;
+            }
+            effect.doubted.store(true, Relaxed);
+        }
+        Ok(())
     }
 
     pub(super) fn finish(self, done: &Done) {
         self.effect.cancelled.fetch_or(self.effect.caller.ct.is_cancelled(), Relaxed);
+        self.effect.took.get_or_init(|| self.effect.began.elapsed());
         self.done.send_replace(Some(done.clone()));
     }
 }

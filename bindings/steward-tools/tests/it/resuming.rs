@@ -148,13 +148,15 @@ async fn a_lead_that_delegates_again_is_told_that_the_order_and_its_result_are_e
     let told = call(&tools, "assignment", json!({})).await;
     assert_eq!(told["suborders"][0]["work_order_id"], "sub");
     assert!(told["already_done"][0].to_string().contains("[masked "), "{told}");
-    let reworded = json!({"order": order("sub", "clerk", "Make the payment.")});
-    let issued = call(&tools, "delegate", reworded).await;
-    assert_eq!(issued["earlier"]["task"], "Pay.");
+    let issued = call(&tools, "delegate", json!({"order": order("sub", "clerk", "Pay.")})).await;
     for reply in [issued, call(&tools, "wait", json!({"id": "sub", "seconds": 5})).await] {
         assert_eq!(reply["from_record"], "repeated");
         assert!(reply["note"].as_str().unwrap().contains("from the record"), "{reply}");
     }
+
+    let reworded = json!({"order": order("sub", "clerk", "Pay the rest.")});
+    assert_eq!(call(&tools, "delegate", reworded).await["earlier"]["task"], "Pay.");
+    assert_eq!(site.host.begin("sub").await.unwrap().order().task, "Pay the rest.");
 }
 
 #[tokio::test]

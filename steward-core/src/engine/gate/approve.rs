@@ -20,6 +20,7 @@ use crate::error::Refusal;
 const NAMED: usize = 20;
 
 /// What a request depends on, as it is now.
+#[derive(Default)]
 pub(crate) struct Inspected {
     pub(crate) versions: Versions,
     /// Those of them that differ from when the request was approved.
@@ -148,6 +149,10 @@ impl Ask {
             }
             // Format 1 showed a request with its secrets masked, and that could hide more.
             None if masked => "it did not show the whole request".to_owned(),
+            // Nor did it keep versions, so the runner has gone by the time of each change.
+            None if !inspected.changed.is_empty() => {
+                format!("{} may have changed after it was asked for", inspected.changes())
+            }
             Some(versions) if versions != Fingerprint::of(&inspected.versions) => {
                 let void = format!("{} changed after it was asked for", inspected.changes());
                 // If an earlier try may have been made, nobody can say that nothing was done.

@@ -37,6 +37,8 @@ pub struct Ask {
     pub(crate) nth: Option<u32>,
     /// Whether the store has failed the attempt, so that an answer on record may not have reached it.
     pub(crate) after_outage: bool,
+    /// Whether its runner has found that it would make an earlier edit twice.
+    pub(crate) doubles: bool,
     pub(crate) inspected: Option<Arc<Inspected>>,
     /// Which of its order's checks it is, if the host asks for one.
     pub(crate) check: Option<u32>,
@@ -90,6 +92,7 @@ impl Ask {
             awaited: None,
             nth: None,
             after_outage: false,
+            doubles: false,
             inspected: None,
             check: None,
             approval_only: false,
@@ -177,6 +180,8 @@ pub struct Permitted {
     pub(crate) expected: Option<Versions>,
     /// Whether an earlier try at it may have succeeded.
     pub(crate) unsure: bool,
+    /// Whether it could make an edit from before a break twice.
+    pub(crate) may_double: bool,
     /// Whether it may have to be undone.
     pub(crate) undoable: bool,
 }
@@ -278,6 +283,12 @@ impl Command for Ask {
             return self.answer_with(tx, action, Recall::default());
         }
 
+        let edit = unkeyed.filter(|_| !request.again).and_then(|identity| {
+            let edit = tx.earlier_edit(order, call, identity)?;
+            Some((edit, self.doubles || tx.removes_again(order, identity, edit.action)))
+        });
+        let twin = twin.or(edit.filter(|(_, doubles)| *doubles).map(|(edit, _)| edit));
+
         // The Principal may find it the same as its twin, and then there is nothing to pay.
         let affordable = tx.ensure_can_pay(order, &judgement.charges);
         match (&affordable, &judgement.doubted) {
@@ -292,6 +303,11 @@ impl Command for Ask {
         let approval = match self.approved(tx, &judgement, twin, unsure)? {
             Approved::Not(ruling) => return Ok(ruling),
             Approved::AsSame(approval, action) => {
+                let id: Id = Serial::Action.id(action)?;
+                // A write whose outcome was never found out now has one.
+                if !tx.action(id.as_str()).is_ok_and(|(_, it)| it.stands() || it.has_failed()) {
+                    tx.follow(ActionSettled::assumed(id))?;
+                }
                 let approval = Some(approval);
                 return self.answer_with(tx, action, Recall { approval, ..Recall::default() });
             }
@@ -301,7 +317,11 @@ impl Command for Ask {
             Ok(()) if self.approval_only => {
                 Ok(Ruling::Ready(tx.attempt(tx.by)?.0.id().clone().into()))
             }
-            Ok(()) => tx.with_slot(|tx| self.permit(tx, judgement, place, twin, approval)),
+            Ok(()) => {
+                let known = approval.as_ref().and_then(|id| tx.approval(id.as_str()).ok());
+                let may_double = edit.is_some() && known.is_none_or(|(_, it)| it.earlier.is_none());
+                tx.with_slot(|tx| self.permit(tx, judgement, place, twin, approval, may_double))
+            }
             Err(denial) => self.deny(tx, &denial.message, None),
         }
     }
@@ -315,6 +335,7 @@ impl Ask {
         place: Option<Place>,
         twin: Option<Twin>,
         approval: Option<Id>,
+        may_double: bool,
     ) -> Result<Ruling, Refusal> {
         let Prepared { identity, key, call, own_tool, .. } = &*self.prepared;
         let (order, run) = tx.attempt(tx.by)?;
@@ -355,6 +376,7 @@ impl Ask {
             cards: judgement.cards,
             expected,
             unsure: place.is_some_and(|place| place.unsure),
+            may_double,
             undoable,
         }))
     }

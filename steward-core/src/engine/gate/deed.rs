@@ -36,6 +36,10 @@ pub(crate) enum DeedKind {
     Outward,
 }
 
+impl DeedKind {
+    pub(crate) const ALL: [Self; 3] = [Self::Change, Self::Command, Self::Outward];
+}
+
 impl State {
     /// Enters an action under its order and each order above that, or takes it out.
     pub(crate) fn index_deed(&mut self, seq: u64, present: bool) {
@@ -93,8 +97,7 @@ impl State {
     pub(crate) fn deeds_of(&self, order: &Order) -> Vec<Deed> {
         let done = |seq: &u64| self.data.actions.get(seq).is_some_and(|action| action.is_done());
         let latest = |kind| self.deeds_after(order, kind, 0).rev().filter(done).take(TOLD);
-        let kinds = [DeedKind::Change, DeedKind::Command, DeedKind::Outward].into_iter();
-        let mut seqs: Vec<_> = kinds.flat_map(latest).collect();
+        let mut seqs: Vec<_> = DeedKind::ALL.into_iter().flat_map(latest).collect();
         seqs.sort_unstable();
         seqs.into_iter().filter_map(|seq| self.deed(seq)).collect()
     }

@@ -10,6 +10,7 @@ use crate::artifacts::{Id, WorkOrderId};
 use crate::engine::State;
 use crate::engine::actor::Roles;
 use crate::engine::approval::Stage;
+use crate::engine::command::{Command, Tx};
 use crate::engine::content::PARAMS;
 use crate::engine::event::{Event, Stamp};
 use crate::engine::ids::{Fingerprint, Serial};
@@ -108,5 +109,42 @@ impl Event for ActionAwaited {
         let Some(seq) = Serial::Action.revision(self.action.as_str()) else { return };
         state.set_ask(&id, seq, Some(self.action));
         state.data.awaiting.insert((seq, owner), id);
+    }
+}
+
+/// The outcome of an outward effect may not have reached whoever asked for it. For the repeat guard,
+/// that is a break.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct ActionUndelivered {
+    pub(crate) action: Id,
+}
+
+impl Command for ActionUndelivered {
+    type Reply = ();
+    const READS_HISTORY: bool = false;
+
+    fn decide(&self, tx: &mut Tx) -> Result<(), Refusal> {
+        if tx.action(self.action.as_str())?.1.call.is_outward() {
+            tx.emit(self.clone())?;
+        }
+        Ok(())
+    }
+}
+
+impl Event for ActionUndelivered {
+    const BY: Roles = Roles::ATTEMPT;
+
+    fn check(&self, state: &State, stamp: &Stamp) -> Result<(), Refusal> {
+        let (id, (_, action)) = (&self.action, state.action(self.action.as_str())?);
+        let own = action.is_done() && stamp.by.order() == Some(&action.order);
+        ensure!(own, Forbidden, "{id} is no completed action of this order");
+        Ok(())
+    }
+
+    fn apply(self, state: &mut State, stamp: &Stamp) {
+        let seq = Serial::Action.revision(self.action.as_str());
+        let Some((seq, id)) = seq.zip(stamp.by.order()) else { return };
+        state.mark_broken(id);
+        state.question_effect(seq, id);
     }
 }

@@ -130,17 +130,19 @@ impl State {
         doer.is_some_and(|doer| self.topmost(doer).seq == self.topmost(order).seq)
     }
 
-    /// Whether a break lies between an effect and what `asker` does now.
+    /// Whether a break lies between an outward effect and what `asker` does now.
+    pub(super) fn is_in_question(&self, asker: &Order, seq: u64) -> bool {
+        let holder = self.data.actions.get(&seq).and_then(Action::holder);
+        holder.is_some_and(|holder| self.is_cut_off(asker, &holder.order, holder.pass))
+    }
+
+    /// Whether a break lies between a pass of an order and what `asker` does now.
     ///
     /// Both go back to passes of the lowest order that is above the two. Either those differ, or
-    /// the effect's own branch was lost before the asker's began.
-    pub(super) fn is_in_question(&self, asker: &Order, seq: u64) -> bool {
-        let Some(holder) = self.data.actions.get(&seq).and_then(Action::holder) else {
-            return false;
-        };
-        let (mut pass, mut lost) = (holder.pass, u64::MAX);
-        for above in self.data.orders.get(&holder.order).into_iter().flat_map(|it| self.lineage(it))
-        {
+    /// the other's branch was lost before the asker's began.
+    pub(super) fn is_cut_off(&self, asker: &Order, other: &WorkOrderId, mut pass: u64) -> bool {
+        let mut lost = u64::MAX;
+        for above in self.data.orders.get(other).into_iter().flat_map(|it| self.lineage(it)) {
             if above.seq == asker.seq {
                 return pass != asker.past.pass || lost != u64::MAX;
             }
@@ -155,6 +157,18 @@ impl State {
         false
     }
 
+    /// The effects under one hash that a pass holds, and that came after the record `after`.
+    fn held(
+        &self,
+        order: &Order,
+        (hash, pass): (u64, u64),
+        after: u64,
+    ) -> impl Iterator<Item = u64> {
+        let family = self.topmost(order).seq;
+        let all = (family, hash, pass, after)..=(family, hash, pass, u64::MAX);
+        self.data.outward.range(all).map(|(&(.., seq), ())| seq)
+    }
+
     /// The effects under one hash that came after the record `after` and are in question.
     fn in_question(&self, asker: &Order, hash: u64, after: u64) -> Vec<u64> {
         let (family, index) = (self.topmost(asker).seq, &self.data.outward);
@@ -164,9 +178,7 @@ impl State {
         while let Some((&(.., pass, first), ())) = index.range((family, hash, from, 0)..=end).next()
         {
             if pass == 0 || self.is_in_question(asker, first) {
-                let held =
-                    index.range((family, hash, pass, after)..=(family, hash, pass, u64::MAX));
-                let held = held.map(|(&(.., seq), ())| seq);
+                let held = self.held(asker, (hash, pass), after);
                 found.extend(held.filter(|seq| pass != 0 || self.is_in_question(asker, *seq)));
             }
             from = pass + 1;
@@ -195,33 +207,19 @@ impl State {
         identity: Fingerprint,
         nth: u32,
     ) -> Option<u64> {
-        let (family, hash, pass) = (self.topmost(order).seq, identity.short(), order.past.pass);
-        let mut held =
-            self.data.outward.range((family, hash, pass, 0)..=(family, hash, pass, u64::MAX));
-        let (&(.., seq), ()) = held.nth(nth as usize)?;
+        let seq = self.held(order, (identity.short(), order.past.pass), 0).nth(nth as usize)?;
         self.data.actions.get(&seq)?.holder()?.recalled.then_some(seq)
-    }
-
-    /// The effects like `call` that came after the record `after`, and have answered a request.
-    fn recalled_like(&self, order: &Order, call: &Call, after: u64) -> impl Iterator<Item = u64> {
-        let family = self.topmost(order).seq;
-        likenesses(call).map(among_recalled).flat_map(move |(hash, pass)| {
-            let all = (family, hash, pass, after)..=(family, hash, pass, u64::MAX);
-            self.data.outward.range(all).map(|(&(.., seq), ())| seq)
-        })
     }
 
     /// The latest effect like `call` whose outcome the present pass was sent from the record.
     pub(super) fn missed(&self, order: &Order, call: &Call) -> Option<Twin> {
-        let (family, pass, after) = (self.topmost(order).seq, order.past.pass, order.past.all_new);
         let was_sent = |seq: &u64| {
             let sent = |it: &Action| it.doubted || it.holder().is_some_and(|it| it.recalled);
             self.data.actions.get(seq).is_some_and(|it| it.is_done() && sent(it))
         };
-        let held = likenesses(call).filter(|_| call.is_outward()).flat_map(|hash| {
-            self.data.outward.range((family, hash, pass, after)..=(family, hash, pass, u64::MAX))
-        });
-        let action = held.map(|(&(.., seq), ())| seq).filter(was_sent).max()?;
+        let held = |hash| self.held(order, (hash, order.past.pass), order.past.all_new);
+        let like = likenesses(call).filter(|_| call.is_outward());
+        let action = like.flat_map(held).filter(was_sent).max()?;
         Some(Twin { action, answers: false, newest: action })
     }
 
@@ -250,9 +248,11 @@ impl State {
             let unasked = order.past.all_new < order.past.pass;
             like.extend(self.recalled_effect(order, identity, 0).filter(|_| unasked));
         }
-        let after = order.past.all_new;
+        let after = if call.is_outward() { order.past.all_new } else { order.past.all_new_edits };
         like.extend(likenesses(call).flat_map(|hash| self.in_question(order, hash, after)));
-        like.extend(self.recalled_like(order, call, after));
+        like.extend(
+            likenesses(call).flat_map(|hash| self.held(order, among_recalled(hash), after)),
+        );
         let like = like.into_iter().filter_map(|seq| Some((seq, self.data.actions.get(&seq)?)));
         let in_format_1 = |it: &Action| it.change.as_ref().is_some_and(|it| it.identity.is_none());
         let like: Vec<_> = like.filter(|(_, it)| call.is_outward() || in_format_1(it)).collect();

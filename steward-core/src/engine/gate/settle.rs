@@ -65,7 +65,7 @@ pub(crate) struct Exit {
 }
 
 impl Exit {
-    fn of(output: &Value) -> Option<Self> {
+    pub(crate) fn of(output: &Value) -> Option<Self> {
         let code = output.get("exit_code").and_then(Value::as_i64);
         let success = output.get("success").and_then(Value::as_bool).or(code.map(|it| it == 0))?;
         Some(Self { success, code })
@@ -97,7 +97,7 @@ impl Output {
     pub(crate) fn read(record: &Record) -> Result<Self, StoreError> {
         let damage = |cause: &str| StoreError::at_record(record.revision(), cause);
         let entry = Entry::read(record)?;
-        let Some(ActionSettled { outcome: Outcome::Done(inline), omitted, exit, .. }) =
+        let Some(ActionSettled { outcome: Outcome::Done(inline), omitted, assumed, exit, .. }) =
             entry.event()
         else {
             return Err(damage("it is not the outcome of a completed action"));
@@ -108,7 +108,7 @@ impl Output {
             Some(json) => {
                 Self::Kept(serde_json::from_str(json).map_err(|it| damage(&it.to_string()))?)
             }
-            None if entry.by == Actor::Principal => Self::Assumed,
+            None if assumed || entry.by == Actor::Principal => Self::Assumed,
             None if omitted || altered || record.lacks(Part::Payload) => {
                 Self::Missing { success: exit.or(Exit::of(&inline)).is_none_or(|it| it.success) }
             }
@@ -245,6 +245,9 @@ pub(crate) struct ActionSettled {
     /// Whether the output was too large or too deep to keep.
     #[serde(default, skip_serializing_if = "is_default")]
     omitted: bool,
+    /// Whether it rests on the Principal's word, although another has recorded it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    assumed: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) versions: Vec<Version>,
     /// The resource that somebody else had changed.
@@ -257,7 +260,21 @@ pub(crate) struct ActionSettled {
 impl ActionSettled {
     pub(crate) fn new(action: Id, outcome: Outcome) -> Self {
         let versions = Vec::new();
-        Self { action, outcome, exit: None, omitted: false, versions, conflict: None, output: None }
+        Self {
+            action,
+            outcome,
+            exit: None,
+            omitted: false,
+            assumed: false,
+            versions,
+            conflict: None,
+            output: None,
+        }
+    }
+
+    /// That an action happened, as follows from what the Principal has said of another.
+    pub(super) fn assumed(action: Id) -> Self {
+        Self { assumed: true, ..Self::new(action, Outcome::done(&Value::Null)) }
     }
 
     pub(crate) fn done(action: Id, output: &Value) -> Self {
@@ -328,7 +345,7 @@ impl Event for ActionSettled {
         action.doubted |= !known;
         if let Some(change) = &mut action.change {
             change.exit = exit.filter(|_| action.call.is_command());
-            change.assumed = *stamp.by == Actor::Principal;
+            change.assumed = self.assumed || *stamp.by == Actor::Principal;
             change.untold |= !known;
             change.conflict |= self.conflict.is_some() && !known;
             change.worker.take_if(|_| self.outcome != Outcome::Abandoned);
@@ -348,6 +365,7 @@ impl Event for ActionSettled {
             state.count_effect(seq, belied);
         }
         state.index_key(seq, stamp.at);
+        state.index_edit(seq);
         if !known && !was_doubted && needs_outcome {
             state.mark_broken(&id);
             state.question_effect(seq, &id);

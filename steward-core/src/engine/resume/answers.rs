@@ -75,14 +75,35 @@ pub(crate) struct Recording<C> {
     pub(crate) call: Fingerprint,
 }
 
-impl<C: Command<Reply = ()>> Command for Recording<C> {
-    type Reply = ();
+/// A reply that tells whether its command was carried out, or has to be given again later.
+pub(crate) trait Given {
+    fn is_given(&self) -> bool;
+}
 
-    fn decide(&self, tx: &mut Tx) -> Result<(), Refusal> {
-        self.command.decide(tx)?;
+impl Given for () {
+    fn is_given(&self) -> bool {
+        true
+    }
+}
+
+impl Given for bool {
+    fn is_given(&self) -> bool {
+        *self
+    }
+}
+
+impl<C: Command<Reply: Given>> Command for Recording<C> {
+    type Reply = bool;
+
+    fn decide(&self, tx: &mut Tx) -> Result<bool, Refusal> {
+        if !self.command.decide(tx)?.is_given() {
+            return Ok(false);
+        }
         let answer = Answer { call: self.call, at: tx.revision(), action: None, changes: true };
         let (attempt, answers) = (tx.by.clone(), [answer].into());
-        KeepAnswers { attempt, answers, payload: None, parallel: false, failing: false }.decide(tx)
+        KeepAnswers { attempt, answers, payload: None, parallel: false, failing: false }
+            .decide(tx)?;
+        Ok(true)
     }
 
     fn goal(&self) -> Option<&GoalId> {

@@ -12,7 +12,7 @@ use crate::engine::command::{Command, Tx};
 use crate::engine::event::{Event, Stamp};
 use crate::error::Refusal;
 
-/// An attempt saves a value, in place of its order's last. Later attempts continue from it.
+/// An attempt saves a value, in place of its order's last. Later attempts start from it.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct CheckpointSaved {
     #[serde(skip)]
@@ -51,10 +51,13 @@ impl Event for CheckpointSaved {
 
     fn apply(self, state: &mut State, stamp: &Stamp) {
         let Ok((order, _)) = state.attempt(stamp.by) else { return };
-        let (id, owner) = (order.id().clone(), order.seq);
+        let (id, owner, taped) = (order.id().clone(), order.seq, order.past.tape != 0);
         state.clear_tape(&id);
         state.drop_checkpoint(&id);
         state.data.scratch.insert((owner, stamp.seq), ());
-        state.update_order(&id, |order| order.past.checkpoint = Some(stamp.seq));
+        state.update_order(&id, |order| {
+            order.past.checkpoint = Some(stamp.seq);
+            order.past.tape = if taped { order.past.pass } else { 0 };
+        });
     }
 }

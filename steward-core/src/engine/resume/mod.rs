@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use answers::{Answer, AnswersKept, Flush, KeepAnswers, Recording};
+pub(crate) use answers::{Answer, AnswersKept, Flush, Given, KeepAnswers, Recording};
 pub(crate) use checkpoint::CheckpointSaved;
 pub(crate) use tape::{EndReplay, ReplayEnded, Source, Tape, Taped, TapedCall};
 pub(crate) use undo::{ActionUndone, Undo, UndoKept};
@@ -39,6 +39,9 @@ pub(crate) struct Past {
     /// The Principal has said that its requests repeat none of the effects before this record.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) all_new: u64,
+    /// The same for its local changes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) all_new_edits: u64,
     /// The record by which the Principal last had it tried again.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) retried: u64,

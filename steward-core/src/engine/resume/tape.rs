@@ -12,7 +12,7 @@ use crate::engine::actor::{Actor, Roles};
 use crate::engine::command::{Command, Tx};
 use crate::engine::erase::Erasure;
 use crate::engine::event::{Event, Stamp};
-use crate::engine::gate::{Action, Call, Outcome};
+use crate::engine::gate::{Action, Call, DeedKind, Outcome};
 use crate::engine::ids::Fingerprint;
 use crate::engine::note::NoteKind;
 use crate::engine::work::Order;
@@ -37,6 +37,8 @@ pub(crate) struct Tape {
     /// In the order in which they were made.
     pub(crate) calls: Vec<TapedCall>,
     pub(crate) spending: Vec<(Arc<str>, u64)>,
+    /// The effects that the pass had before its last checkpoint, and which time it asked for each.
+    pub(crate) skipped: Vec<(Fingerprint, u32)>,
     /// The requests whose outcome is unknown.
     pub(crate) unsure: HashSet<Fingerprint>,
     /// Whether several calls were ever under way at once.
@@ -68,7 +70,7 @@ impl State {
     /// Starts or takes up the pass of an attempt that starts at `seq`. `None` is for format 1.
     pub(crate) fn begin_pass(&mut self, id: &WorkOrderId, resume: Option<Resume>, seq: u64) {
         let Some(order) = self.data.orders.get(id) else { return };
-        let (owner, old) = (order.seq, order.past.tape);
+        let (owner, old, saved) = (order.seq, order.past.tape, order.past.checkpoint.is_some());
         if order.counts.attempts > 0 {
             self.mark_broken(id);
         }
@@ -77,7 +79,11 @@ impl State {
             Some(Resume::Continue) => self.clear_tape(id),
             None => {}
         }
-        let empty = self.data.tapes.under(owner).next().is_none();
+        // From a checkpoint, there is something to replay only if continuing would edit twice.
+        let empty = match saved {
+            true => !self.has_taped_edit(owner),
+            false => self.data.tapes.under(owner).next().is_none(),
+        };
         if empty {
             self.clear_tape(id);
         }
@@ -92,6 +98,11 @@ impl State {
             past.marks.effects_only |= resume.is_none();
             (past.marks.conflict, past.marks.failing) = (None, false);
         });
+    }
+
+    fn has_taped_edit(&self, owner: u64) -> bool {
+        let is_local = |(seq, _)| self.data.actions.get(&seq).is_some_and(|it| it.call.local);
+        self.data.tapes.under(owner).any(is_local)
     }
 
     /// The order is to do something else from the record `seq` on, so nothing is replayed.
@@ -187,9 +198,7 @@ impl State {
         // Replay would give it the same outdated content again.
         let outdated = read_at.zip(last(self)).is_some_and(|(read_at, last)| read_at <= last);
         let twice = marks.failed_at == last(self);
-        let is_local = |(seq, _)| self.data.actions.get(&seq).is_some_and(|it| it.call.local);
-        let would_double =
-            !self.undoes_changes(order) && self.data.tapes.under(owner).any(is_local);
+        let would_double = !self.undoes_changes(order) && self.has_taped_edit(owner);
         // If a live call keeps failing, the record is not the cause, and starting afresh would only
         // make its local changes twice. An outward command that failed is then asked about instead.
         failed_live |= marks.failing || (twice && would_double && self.trim_tape(id, |_| true));
@@ -264,8 +273,16 @@ impl State {
         let spending = self.data.taped_spending.under(order.seq);
         let spending = spending.filter(|(record, _)| marks.has_steps || *record < last);
         let is_unsure = |it: &&Action| !it.is_done() && !it.has_failed();
+        let saved = order.past.checkpoint.unwrap_or(0);
+        let skipped = DeedKind::ALL.into_iter().flat_map(|kind| {
+            self.deeds_after(order, kind, order.past.tape).take_while(|seq| *seq < saved)
+        });
+        let skipped = skipped.filter_map(|seq| self.data.actions.get(&seq));
+        let skipped = skipped.filter(|it| it.order == *order.id() && it.is_done());
+        let skipped = skipped.filter(|it| it.pass() == order.past.tape);
         Tape {
             calls,
+            skipped: skipped.filter_map(|it| Some((it.identity()?, it.effect?.1))).collect(),
             spending: spending.map(|(_, it)| it.clone()).collect(),
             unsure: actions.filter(is_unsure).filter_map(Action::identity).collect(),
             parallel: marks.parallel,

@@ -30,15 +30,16 @@ impl State {
     pub(crate) fn undoes_changes(&self, order: &Order) -> bool {
         let card = self.data.participants.get(&order.assignee);
         card.is_some_and(|card| card.document.resume == Some(Resume::Replay))
-            && order.past.checkpoint.is_none()
     }
 
-    /// The local changes of an order's earlier passes that still stand, newest first.
+    /// The local changes of an order's earlier passes that came after its last checkpoint and
+    /// still stand, newest first.
     pub(crate) fn to_undo(&self, order: &Order) -> Vec<Undo> {
         if !self.undoes_changes(order) || order.past.tape == 0 {
             return Vec::new();
         }
-        let own = self.local_deeds(order).into_iter().filter(|seq| *seq < order.past.tape);
+        let due = order.past.checkpoint.unwrap_or(0)..order.past.tape;
+        let own = self.local_deeds(order).into_iter().filter(|seq| due.contains(seq));
         let undo = |seq| {
             let action = self.data.actions.get(&seq).filter(|it| it.order == *order.id())?;
             let kept = action.change.as_ref()?.undo;

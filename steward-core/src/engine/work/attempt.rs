@@ -28,7 +28,7 @@ impl Tx<'_> {
         let order = self.order(id)?;
         let (attempt, claims) = (order.counts.attempts + 1, self.claims_of(order)?);
         let stated = self.data.participants.get(&order.assignee).and_then(|it| it.document.resume);
-        let live = live || order.past.checkpoint.is_some() || stated == Some(Resume::Continue);
+        let live = live || stated == Some(Resume::Continue);
         let (worker, resume) =
             (worker.clone(), Some(if live { Resume::Continue } else { Resume::Replay }));
         self.emit(AttemptStarted { order: id.clone(), attempt, worker, claims, resume })?;

@@ -36,7 +36,7 @@ pub use progress::Progress;
 pub(crate) use progress::ProgressReported;
 pub(crate) use recovery::OrderRecovered;
 pub use reopen::Retry;
-pub(crate) use reopen::{OrderReopened, differ_in_words};
+pub(crate) use reopen::{OrderReopened, with_words_of};
 pub use reported::AwaitReport;
 pub use result::Report;
 pub(crate) use result::{Claim, ResultRejected, ResultReported};

@@ -76,23 +76,30 @@ impl Tx<'_> {
         grants.collect::<Vec<_>>().iter().try_for_each(|grant| self.ask_for_grant(grant))
     }
 
-    /// An attempt whose own instructions have changed gives one of its suborders new words.
-    pub(crate) fn restate(&mut self, words: &Arc<WorkOrder>) -> Result<(), Refusal> {
+    /// An attempt gives one of its suborders new words. Unless it was `corrected` itself, they most
+    /// likely mean the same, so what the suborder has had approved stays approved.
+    pub(crate) fn restate(
+        &mut self,
+        words: &Arc<WorkOrder>,
+        corrected: bool,
+    ) -> Result<(), Refusal> {
         const RESTATED: &str = "its issuer gave it new words";
         let id = &words.work_order_id;
         if self.order(id)?.reported().is_some() {
             self.reopen(id, RESTATED)?;
         }
         self.stop_attempt(id, Stop::Redirected)?;
-        self.withdraw_approvals(id, RESTATED)?;
+        if corrected {
+            self.withdraw_approvals(id, RESTATED)?;
+        }
         self.reopen_tree(id, Some(words.clone()))
     }
 }
 
-/// Whether two orders differ in nothing but what they say is to be done.
-pub(crate) fn differ_in_words(old: &WorkOrder, new: &WorkOrder) -> bool {
-    let WorkOrder { task, context_refs, success_criteria, non_goals, checks, .. } = old.clone();
-    *old == WorkOrder { task, context_refs, success_criteria, non_goals, checks, ..new.clone() }
+/// An order that has the terms of `old`, and says what `new` says is to be done.
+pub(crate) fn with_words_of(old: &WorkOrder, new: &WorkOrder) -> WorkOrder {
+    let WorkOrder { task, context_refs, success_criteria, non_goals, checks, .. } = new.clone();
+    WorkOrder { task, context_refs, success_criteria, non_goals, checks, ..old.clone() }
 }
 
 impl State {
@@ -183,7 +190,7 @@ impl Event for OrderReopened {
             let own = order.parent.is_some() && order.parent.as_ref() == stamp.by.order();
             ensure!(own, Forbidden, "only its issuer gives {id} new words");
             ensure!(
-                differ_in_words(&order.document, words),
+                with_words_of(&order.document, words) == **words,
                 IdTaken,
                 "only the words of {id} can change"
             );

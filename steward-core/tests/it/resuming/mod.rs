@@ -2,6 +2,7 @@
 
 mod approvals;
 mod content;
+mod edits;
 mod evidence;
 mod keys;
 mod repeats;
@@ -16,8 +17,8 @@ use steward_core::artifacts::{
     Finding, GoalStatus, OrderStatus, ParticipantCard, ResourceCard, Resume, StewardRelationship,
 };
 use steward_core::{
-    ActError, Attempt, Code, Digest, Done, Failure, Matter, Participant, Passage, Permit, Repeat,
-    Report, Request, Resolution, Runner, Versions, async_trait,
+    ActError, Attempt, Code, Digest, Done, Failure, Lease, Matter, Participant, Passage, Permit,
+    Repeat, Report, Request, Resolution, Runner, Versions, async_trait,
 };
 
 use crate::support::*;
@@ -62,6 +63,9 @@ impl Outside {
         let old = self.things().files.get(path).cloned().unwrap_or_default();
         if old != new {
             permit.seen().ensure_unchanged(path, &version(&old))?;
+        }
+        if permit.seen().doubles(old.as_bytes(), new.as_bytes()) {
+            return Err(permit.seen().refuse_double(path));
         }
         permit.keep_for_undo(&json!([path, old, new])).await?;
         self.things().files.insert(path.clone(), new.into());
@@ -128,7 +132,7 @@ impl Runner for Outside {
         json!({"success": success, "id": null})
     }
 
-    async fn undo(&self, kept: &Value) -> Result<(), String> {
+    async fn undo(&self, kept: &Value, _: &Lease) -> Result<(), String> {
         let Ok([path, old, new]) = serde_json::from_value::<[String; 3]>(kept.clone()) else {
             return Ok(());
         };

@@ -92,11 +92,7 @@ fn lead(id: fn(u32) -> String) -> impl Participant {
         let ended = attempt.wait(&id).await?;
         hang_at_first(&attempt).await;
         let cited = &ended.result.ok_or("no result")?.evidence_refs;
-        Ended::Ok(
-            cited
-                .iter()
-                .fold(Report::completed().claim(ended.from_record.to_string()), Report::evidence),
-        )
+        Ended::Ok(cited.iter().fold(Report::completed(), Report::evidence))
     }
 }
 
@@ -109,19 +105,50 @@ async fn led_by(lead: impl Participant, payer: impl Participant) -> Desk {
 
 #[test]
 fn delegating_again_after_a_crash_pays_once_under_a_new_id_or_the_same() {
-    for (id, found_again) in
-        [((|n| format!("sub-{n}")) as fn(u32) -> String, "false"), (|_| "sub".into(), "true")]
-    {
+    for id in [(|n| format!("sub-{n}")) as fn(u32) -> String, |_| "sub".into()] {
         block_on(async {
             let desk = led_by(lead(id), refunds).await.crash().await;
             let digest = desk.finish().await;
-            assert_eq!(
-                (claims(&digest, "work"), desk.outside.payments()),
-                (vec![found_again.into()], 1)
-            );
+            assert_eq!(desk.outside.payments(), 1);
             assert_eq!(work(&digest, "work").results[0].evidence[0].action, "refund shop");
         });
     }
+}
+
+#[test]
+fn an_id_that_is_used_again_for_another_task_has_that_task_done() {
+    async fn plans_again(attempt: Attempt) -> Ended {
+        let task = if attempt.assignment().attempt == 1 { "first" } else { "second" };
+        attempt.delegate(WorkOrder { task: task.into(), ..order("sub", "payer") }).await?;
+        attempt.wait("sub").await?;
+        hang_at_first(&attempt).await;
+        Ok(Report::completed())
+    }
+    async fn pays_for_its_task(attempt: Attempt) -> Ended {
+        let task = &attempt.order().task;
+        attempt.act(refund(task).key(task)).await?;
+        Ok(Report::completed())
+    }
+    block_on(async {
+        let desk = led_by(plans_again, pays_for_its_task).await.crash().await;
+        desk.finish().await;
+        let paid = desk.outside.things().paid.clone();
+        assert_eq!(Vec::from_iter(paid.iter().map(|it| &it["reason"])), ["first", "second"]);
+    });
+}
+
+#[test]
+fn an_outcome_that_may_not_have_arrived_is_guarded_as_after_a_break() {
+    block_on(async {
+        let desk = Desk::new().await;
+        let attempt = client(&desk, "work").await;
+        let first = attempt.act(refund("broken")).await.unwrap();
+        attempt.doubt_delivery(&first).await.unwrap();
+        let reworded = attempt.gate().check(refund("damaged")).await.unwrap();
+        assert!(matches!(reworded, Passage::Pending(_)), "{reworded:?}");
+        let again = attempt.act(refund("broken")).await.unwrap();
+        assert_eq!((again.evidence, desk.outside.payments()), (first.evidence, 1));
+    });
 }
 
 #[test]

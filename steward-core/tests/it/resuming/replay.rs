@@ -395,8 +395,9 @@ fn an_undo_that_would_lose_an_edit_is_put_to_the_principal() {
             desk = desk.restart().await;
             desk.answer("go on").await;
         }
+        desk.outside.put("ledger", "owner, ");
         desk.run().await;
-        assert_eq!(desk.outside.file("ledger"), "xy, ownerxy");
+        assert_eq!(desk.outside.file("ledger"), "owner, xy");
     });
 }
 

@@ -4,12 +4,14 @@ mod plan;
 mod restore;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use steward_core::{ActError, Permit};
+use steward_core::{ActError, Lease, Permit};
 
 pub(super) use self::plan::Snapshot;
 use super::state::State;
+use super::{Directory, Root};
 
 /// What is kept on record in order to undo one action.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -52,5 +54,21 @@ impl Undo {
     pub async fn keep(self, permit: &Permit) -> Result<(), ActError> {
         let odd = |_| serde_json::json!(Self::impossible("it changed a name that is not UTF-8"));
         permit.keep_for_undo(&serde_json::to_value(self).unwrap_or_else(odd)).await
+    }
+}
+
+impl Directory {
+    pub(super) async fn take_back(&self, undo: Undo, lease: &Lease) -> Result<(), String> {
+        let (undo, waiting) = (Arc::new(undo), Arc::new(()));
+        loop {
+            let (planned, undo, caller) = (undo.clone(), undo.clone(), Arc::downgrade(&waiting));
+            let fence =
+                move |root: &Root| Ok::<_, String>(root.fence(root.places_of(&planned)?, caller));
+            let fence = self.blocking(fence).await??;
+            lease.ensure_held().await.map_err(|error| error.to_string())?;
+            if self.blocking(move |root| root.undo(&undo, &fence)).await?? {
+                return Ok(());
+            }
+        }
     }
 }

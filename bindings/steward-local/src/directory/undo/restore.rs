@@ -1,7 +1,7 @@
 //! Putting things back as they were, unless somebody has changed them since.
 
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::PoisonError;
 
 use base64::Engine;
@@ -10,6 +10,7 @@ use cap_std::fs::{Permissions, PermissionsExt};
 
 use super::{Change, Moved, Undo};
 use crate::directory::Root;
+use crate::directory::fence::Fence;
 use crate::directory::files::Draft;
 use crate::directory::job::Verb;
 use crate::directory::place::{resource, sync};
@@ -17,18 +18,28 @@ use crate::directory::state::{State, is_plain};
 use crate::error::cause;
 
 impl Root {
-    /// Looks at everything first, so that a conflict leaves all of the action standing.
-    pub(in crate::directory) fn undo(&self, undo: &Undo) -> Result<(), String> {
+    /// The places that an undo changes, if it may.
+    pub(super) fn places_of(&self, undo: &Undo) -> Result<Vec<PathBuf>, String> {
         undo.impossible.clone().map_or(Ok(()), Err)?;
         let ends = undo.moved.iter().flat_map(|it| [&it.from, &it.to]);
         // The record may have been imported, so it is held to the limits of any other change.
-        for path in ends.chain(undo.changes.iter().map(|it| &it.path)) {
+        let places: Vec<_> = ends.chain(undo.changes.iter().map(|it| &it.path)).cloned().collect();
+        for path in &places {
             let barred =
                 if is_plain(path) { self.bar(path, Verb::Write) } else { Some("is outside") };
             barred.map_or(Ok(()), |why| Err(format!("{} {why}", resource(&self.id, path))))?;
         }
+        Ok(places)
+    }
+
+    /// Looks at everything first, so that a conflict leaves all of the action standing. Returns
+    /// `false`, and does nothing, if the fence has to be set again.
+    pub(super) fn undo(&self, undo: &Undo, fence: &Fence) -> Result<bool, String> {
         let _alone = self.local.layout().write().unwrap_or_else(PoisonError::into_inner);
         self.exclusively(|| {
+            if !self.stands(fence) {
+                return Ok(false);
+            }
             let moved = undo.moved.as_ref().map(|it| self.still_moved(it)).transpose()?.flatten();
             let mut due = Vec::new();
             for change in &undo.changes {
@@ -48,7 +59,7 @@ impl Root {
             due.iter().rev().try_for_each(each(Self::clear))?;
             due.iter().try_for_each(each(Self::put_back))?;
             // Last, since a folder's old mode may not let anything be made in it.
-            due.iter().rev().try_for_each(each(Self::restore_mode))
+            due.iter().rev().try_for_each(each(Self::restore_mode)).map(|()| true)
         })
     }
 
@@ -104,7 +115,7 @@ impl Root {
         match (before, content) {
             (State::File { mode, .. }, Some(content)) => {
                 let bytes = STANDARD.decode(content).map_err(io::Error::other)?;
-                Draft::new(&dir, name, &bytes, *mode)?.publish()?;
+                Draft::new(dir.try_clone()?, name, &bytes, *mode)?.publish()?;
             }
             (State::Folder { .. }, _) if !after.is_folder() => dir.create_dir(name)?,
             (State::Link { target }, _) => dir.symlink_contents(target, name)?,
