@@ -5,8 +5,8 @@ use crate::failure::Failure;
 use crate::relationship::{Relationship, bigint};
 
 /// Content runs from a line's first tab up to its last 75 characters, `,"hash":"..."}`.
-const ERASE: &str =
-    "UPDATE steward.records SET line = split_part(line, chr(9), 1) || right(line, 75)
+const ERASE: &str = "UPDATE steward.records
+    SET line = split_part(line, chr(9), 1) || right(line, 75), written_by = DEFAULT
     WHERE relationship = $1 AND revision = ANY ($2) AND strpos(line, chr(9)) > 0";
 /// How many rows one transaction changes.
 const BATCH: usize = 500;

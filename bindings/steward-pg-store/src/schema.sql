@@ -31,6 +31,8 @@ DO $schema$ BEGIN
         token bigint NOT NULL,
         -- Not jsonb, which would change the bytes that the hash covers.
         line text NOT NULL,
+        -- A row that another transaction has put here comes from a backup.
+        written_by bigint DEFAULT txid_current(),
         PRIMARY KEY (relationship, revision)
     );
 

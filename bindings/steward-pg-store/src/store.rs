@@ -14,6 +14,11 @@ const RELATIONSHIPS: &str = "SELECT id FROM steward.relationships ORDER BY id";
 const LOAD: &str = "SELECT value FROM steward.cache WHERE relationship = $1 AND key = $2";
 const SAVE: &str = "INSERT INTO steward.cache VALUES ($1, $2, $3)
     ON CONFLICT (relationship, key) DO UPDATE SET value = excluded.value";
+/// A row's `xmin` has the low 32 bits of the transaction that wrote it. Format 1 lacks the column.
+const RESTORED: &str = "SELECT
+        (to_jsonb(it) ->> 'written_by')::bigint % 4294967296 <> it.xmin::text::bigint IS TRUE
+    FROM steward.records it WHERE relationship = $1 AND revision =
+        (SELECT revision FROM steward.relationships WHERE id = $1)";
 /// What a cache entry is taken to weigh, for the time that loading it may take.
 const ENTRY_BYTES: usize = 16 << 20;
 
@@ -23,8 +28,8 @@ const ENTRY_BYTES: usize = 16 << 20;
 /// thread of their own, so the store works under any executor. Clones are cheap.
 ///
 /// It has no [locks](Store::try_lock): a lost connection does not prove that a process is dead, so
-/// a worker's orders pass to another only when their leases run out. It cannot tell that a database
-/// was [restored](Store::is_restored), since a backup brings all of the tables back together.
+/// a worker's orders pass to another only when their leases run out. It knows that its records were
+/// [restored](Store::is_restored) from a dump, but not from a copy of the server's files.
 #[derive(Clone)]
 pub struct PgStore(Arc<Relationship>);
 
@@ -127,5 +132,14 @@ impl Store for PgStore {
     async fn erase(&self, revisions: &[u64]) -> Result<bool, StoreError> {
         let revisions = revisions.to_vec();
         self.run(|shared| async move { shared.erase(&revisions).await.map(|()| true) }).await
+    }
+
+    async fn is_restored(&self) -> Result<bool, StoreError> {
+        self.run(|shared| async move {
+            let rows =
+                shared.database.query(patience(ENTRY_BYTES), RESTORED, &[&shared.id]).await?;
+            Ok(rows.first().map(|row| row.try_get(0)).transpose()? == Some(true))
+        })
+        .await
     }
 }

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::Value;
+use steward_core::artifacts::Timestamp;
 
 use crate::support::{Site, assert_has, assert_lacks};
 
@@ -30,16 +31,20 @@ fn site() -> Site {
 }
 
 /// The same as if it had been written in this site's folder. Another folder would be a change of
-/// the cards, which voids the approvals.
+/// the cards, which voids the approvals. Its records are dated now, after its files were made.
 fn site_at_home() -> Site {
     let site = site();
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() + 1;
+    let now = Timestamp::from_millis(now.try_into().unwrap());
     let home = site.path(".").canonicalize().unwrap();
     let mut head = "0".repeat(64);
     let chained = |line: &str| {
         let Some((body, rest)) = line.split_once(",\"hash\":\"") else {
             return format!("{line}\n");
         };
-        let body = body.replace(HOME, home.to_str().unwrap());
+        let (start, rest_of_body) = body.split_once("\"at\":\"").unwrap();
+        let (_, end) = rest_of_body.split_once('"').unwrap();
+        let body = format!("{start}\"at\":\"{now}\"{end}").replace(HOME, home.to_str().unwrap());
         head = blake3::hash(format!("{head}{body}").as_bytes()).to_string();
         format!("{body},\"hash\":\"{head}{}\n", &rest[64..])
     };
@@ -104,6 +109,20 @@ fn finish(site: &Site) {
     assert_eq!(site.read("bank/ledger"), "waiting\nunknown\n");
     assert!(!(1..=4).any(|n| site.has(&format!("project/draft-{n}"))));
     site.expect(0, "verify");
+}
+
+#[test]
+fn its_approval_is_asked_for_again_if_the_file_has_changed_since() {
+    let site = site_at_home();
+    // A file's times come from a clock that can lag by some milliseconds.
+    std::thread::sleep(std::time::Duration::from_millis(30));
+    (1..=4).for_each(|n| site.write(&format!("project/draft-{n}"), "the owner's"));
+    for matter in site.pending().iter().filter(|it| it["kind"] == "approval") {
+        site.expect(0, &format!("approve {}", matter["id"].as_str().unwrap()));
+    }
+    site.expect(3, "run run.yaml");
+    assert_has(&site.expect(0, "pending").out, &["may have changed after it was asked for"]);
+    assert!((1..=4).all(|n| site.has(&format!("project/draft-{n}"))));
 }
 
 #[test]

@@ -37,15 +37,8 @@ impl Root {
             && fence.places.iter().all(|(mark, place)| self.mark(place) == *mark)
     }
 
-    fn mark(&self, place: &Path) -> Option<Mark> {
+    pub(super) fn mark(&self, place: &Path) -> Option<Mark> {
         let found = self.parent(place).and_then(|(dir, name)| dir.symlink_metadata(name)).ok()?;
         Some((inode(&found), found.ctime(), found.ctime_nsec()))
-    }
-
-    /// Whether what is at a place may have changed at this time or later, in milliseconds.
-    pub(super) fn changed_since(&self, place: &Path, time: i64) -> bool {
-        self.mark(place).is_some_and(|(_, seconds, nanos)| {
-            seconds.saturating_mul(1000).saturating_add(nanos / 1_000_000) >= time
-        })
     }
 }

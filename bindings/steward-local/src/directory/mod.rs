@@ -24,7 +24,7 @@ mod versions;
 mod watch;
 
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use cap_std::fs::Dir;
@@ -218,8 +218,8 @@ impl Runner for Directory {
     }
 
     async fn changed_since(&self, resource: &str, time: Timestamp) -> bool {
-        let Some(place) = self.0.place_of(resource).map(Path::to_owned) else { return true };
-        self.blocking(move |root| root.changed_since(&place, time.as_millis())).await != Ok(false)
+        let name = resource.to_owned();
+        self.blocking(move |root| root.changed_since(&name, time)).await != Ok(false)
     }
 
     fn stand_in(&self, request: &Request, success: bool) -> Value {
@@ -250,7 +250,7 @@ impl Root {
         None
     }
 
-    fn is_direct(&self, _: &Path) -> bool {
+    fn is_direct(&self, _: &std::path::Path) -> bool {
         false
     }
 

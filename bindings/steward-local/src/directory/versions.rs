@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use steward_core::artifacts::Timestamp;
 use steward_core::{Touch, Versions};
 
 use super::Root;
@@ -45,6 +46,25 @@ impl Root {
         }
         versions.extend(self.named(&entries));
         Ok(versions)
+    }
+
+    /// Whether what has this name among the versions may have changed at this time or later.
+    pub(super) fn changed_since(&self, name: &str, time: Timestamp) -> bool {
+        let changed = |place: &Path| {
+            self.mark(place).is_some_and(|(_, seconds, nanos)| {
+                seconds.saturating_mul(1000).saturating_add(nanos / 1_000_000) >= time.as_millis()
+            })
+        };
+        if let Some(place) = self.place_of(name) {
+            return changed(place);
+        }
+        // Any other name is a folder of many files, or a part of a repository.
+        let git = Path::new(".git");
+        let parts = ["HEAD", "config", "hooks", "index", "packed-refs", "refs", "reftable"];
+        let scope = Scope { places: parts.map(|part| git.join(part)).into(), as_git: false };
+        let is_own = name.ends_with(&format!(" in {}", self.id)) && self.state(git).is_folder();
+        let scan = is_own.then(|| self.scan(&scope).ok()).flatten();
+        scan.is_none_or(|scan| scan.entries.keys().any(|it| scope.covers(it) && changed(it)))
     }
 
     /// What a command that runs in `folder` has among its arguments, as in `--name=path` too.

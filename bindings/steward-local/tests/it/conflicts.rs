@@ -120,6 +120,42 @@ async fn a_command_does_not_hide_somebody_elses_edit() {
 }
 
 #[tokio::test]
+async fn an_edit_while_a_command_runs_is_not_taken_for_the_commands_own() {
+    // The first does not name the file, and the second leaves time for a person.
+    for work in ["true", "cat notes/a.md; sleep 2"] {
+        let mut site = Site::new();
+        site.card.writable = texts(&["."]);
+        let world = site.open().await;
+        let it = world.under(all()).await;
+        output(&it, read("repo/notes/a.md")).await;
+        let during = async {
+            eventually(|| world.get("repo/started")).await;
+            world.put("repo/notes/a.md", "the owner's");
+            world.put("repo/go", "");
+        };
+        let script = format!(": > started; until [ -e go ]; do sleep 0.01; done; {work}");
+        tokio::join!(sh(&it, &script), during);
+        assert_conflict(&it, write("repo/notes/a.md", "2")).await;
+    }
+}
+
+#[tokio::test]
+async fn the_write_of_an_attempt_that_was_replaced_does_not_land() {
+    let world = World::new().await;
+    let stalled = world.under(all()).await;
+    let Ok(Passage::Permit(permit)) = stalled.gate().pass(write("repo/out", "old")).await else {
+        panic!()
+    };
+    let id = stalled.order().work_order_id.clone();
+    world.host.principal().redirect(&id, "Write something new.").await.unwrap();
+    output(&world.host.steward().begin(&id).await.unwrap(), write("repo/out", "new")).await;
+    assert_has(failure(world.directory().run(&permit).await), "nothing was changed");
+    assert_eq!(world.get("repo/out").unwrap(), "new");
+    let left = std::fs::read_dir(world.path("repo")).unwrap().map(|it| it.unwrap().file_name());
+    assert_eq!(left.filter(|name| name.to_string_lossy().contains("draft")).count(), 0);
+}
+
+#[tokio::test]
 async fn two_orders_that_add_the_same_line_are_not_merged() {
     let world = World::new().await;
     let (first, second) = (world.under(all()).await, world.under(all()).await);

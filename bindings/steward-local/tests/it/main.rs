@@ -4,6 +4,7 @@ mod authority;
 mod confinement;
 mod conflicts;
 mod contract;
+mod doubles;
 mod exec;
 mod files;
 mod lifetime;

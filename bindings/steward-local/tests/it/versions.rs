@@ -81,6 +81,11 @@ async fn an_outward_command_depends_on_what_git_would_send() {
     assert_eq!(after("rm --cached notes/a.md").await, ["Git's index in repo"]);
     let edit = || site.put("repo/notes/a.md", "b");
     assert_eq!(changed(&site, &push, edit).await, ["repo/notes/a.md"]);
+    let runnable = || {
+        let mode = std::os::unix::fs::PermissionsExt::from_mode(0o755);
+        std::fs::set_permissions(site.path("repo/notes/a.md"), mode).unwrap();
+    };
+    assert_eq!(changed(&site, &push, runnable).await, ["repo/notes/a.md"]);
     let hook = || site.put("repo/.git/hooks/pre-push", "exit 0");
     assert_eq!(changed(&site, &push, hook).await, ["Git's hooks in repo"]);
 
@@ -189,4 +194,31 @@ async fn an_edit_that_keeps_size_and_time_is_seen() {
     };
     let found = changed(&site, &delete("repo/notes"), edit).await;
     assert_eq!(found, ["repo/notes/a.md", "repo/notes/large"]);
+}
+
+#[tokio::test]
+async fn without_versions_a_change_is_known_by_its_time() {
+    let (site, push) = (outward(), exec("git", &["push"]));
+    site.put("repo/.gitignore", "/state");
+    site.commit_all();
+    // A file's times come from a clock that can lag by some milliseconds.
+    let pause = || tokio::time::sleep(std::time::Duration::from_millis(30));
+    pause().await;
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis();
+    let asked = steward_core::artifacts::Timestamp::from_millis(now.try_into().unwrap());
+    pause().await;
+    let changed = async || {
+        let mut changed = Vec::new();
+        for name in versions(&site, &push).await.into_keys() {
+            if site.directory().changed_since(&name, asked).await {
+                changed.push(name);
+            }
+        }
+        changed
+    };
+    assert_eq!(changed().await, [""; 0]);
+    site.put("repo/notes/a.md", "b");
+    assert_eq!(changed().await, ["repo/notes/a.md"]);
+    site.git("commit --allow-empty -m more");
+    assert!(changed().await.contains(&"Git's refs/heads/main in repo".to_owned()));
 }

@@ -89,6 +89,34 @@ async fn an_effect_that_is_cancelled_too_late_happens_once() {
     assert_eq!(heard(&site).await["bought"], json!(["atlas"]));
 }
 
+#[tokio::test]
+async fn a_client_that_times_out_without_a_word_and_calls_again_gets_one_effect() {
+    for has_ended in [false, true] {
+        let (site, slow) = (shop().await, json!({"item": "atlas", "seconds": 2}));
+        let mut client = Client::of(&site, |it| it).await;
+        client.call(1, "stock", slow.clone()).await;
+        match has_ended {
+            true => drop(client.result(1).await),
+            false => tokio::time::sleep(std::time::Duration::from_millis(700)).await,
+        }
+        let result = client.ask("stock", slow).await;
+        assert_eq!(result["_meta"]["steward/from_record"], "repeated", "{result}");
+        assert_eq!(heard(&site).await["bought"], json!(["atlas"]));
+    }
+}
+
+#[tokio::test]
+async fn a_payment_that_was_given_up_is_not_made_again_in_other_words() {
+    let site = shop().await;
+    let mut client = Client::of(&site, |it| it.patience(std::time::Duration::ZERO)).await;
+    unheard(&mut client, "pay", &json!({"item": "rent"})).await;
+    assert_has(
+        &client.ask("pay", json!({"item": "the rent"})).await,
+        &["waiting for the Principal"],
+    );
+    assert_eq!(heard(&site).await["bought"], json!(["rent"]));
+}
+
 /// Makes a call, and cancels it once its result is on its way.
 async fn unheard(client: &mut Client, tool: &str, arguments: &Value) {
     client.call(1, tool, arguments.clone()).await;

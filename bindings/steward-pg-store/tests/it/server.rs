@@ -77,6 +77,13 @@ impl Server {
         output(self.psql().args(["-c", sql]))
     }
 
+    /// Replaces the schema by a backup of it.
+    pub fn dump_and_load(&self) {
+        let (port, dir) = (self.port, self.dir.path().display());
+        self.run(program("pg_dump"), &format!("-U steward -p {port} -h {dir} -c -f dump postgres"));
+        output(self.psql().args(["-v", "ON_ERROR_STOP=1", "-f", "dump"]));
+    }
+
     pub fn psql(&self) -> Command {
         let mut psql = self.command(program("psql"));
         psql.args(["-XqAt", "-U", "steward", "-d", "postgres", "-p", &self.port.to_string()]);

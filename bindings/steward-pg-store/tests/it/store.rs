@@ -238,3 +238,22 @@ async fn an_append_is_announced_even_if_its_writer_leaves_at_once() {
     };
     assert!(matches!(heard, Some(Ok(AsyncMessage::Notification(it))) if it.payload() == "2 rel-1"));
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL's server programs; run .ci/postgres"]
+async fn a_dump_that_was_loaded_is_restored_until_the_next_append_and_upkeep_is_no_restore() {
+    let (server, log) = (Server::start(), records_with_content(None, 4, "words"));
+    let store = connect(&server.url()).await;
+    store.append(0, &log[..3]).await.unwrap();
+    store.erase(&[3]).await.unwrap();
+    for upkeep in ["VACUUM FREEZE", "VACUUM FULL", "CLUSTER steward.records USING records_pkey"] {
+        server.sql(upkeep);
+        assert_eq!(store.is_restored().await, Ok(false), "{upkeep}");
+    }
+
+    server.dump_and_load();
+    let store = connect(&apart(&server)).await;
+    assert_eq!(store.is_restored().await, Ok(true));
+    store.append(3, &log[3..]).await.unwrap();
+    assert_eq!(store.is_restored().await, Ok(false));
+}

@@ -13,7 +13,8 @@ use crate::{apart, connect, read_all};
 const FIXTURE: &str = include_str!("../format-1.sql");
 const FORMAT: &str = "TABLE steward.format";
 /// Each row with the transaction that wrote it.
-const ROWS: &str = "SELECT xmin, * FROM steward.records ORDER BY revision";
+const ROWS: &str =
+    "SELECT xmin, relationship, revision, token, line FROM steward.records ORDER BY revision";
 const SHAPE: &str = "SELECT table_name, column_name, data_type, is_nullable, column_default
         FROM information_schema.columns WHERE table_schema = 'steward' ORDER BY 1, 2;
     SELECT indexdef FROM pg_indexes WHERE schemaname = 'steward' ORDER BY 1;

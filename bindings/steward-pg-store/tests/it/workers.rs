@@ -197,12 +197,18 @@ async fn every_order_is_accepted_once_through_a_kill_a_pause_and_a_restart() {
         sleep(Duration::from_millis(300)).await;
         let digest = principal.digest().await.unwrap();
         for matter in &digest.decisions_needed {
-            let Matter::UnknownOutcome { request, .. } = &matter.matter else { continue };
+            let Matter::UnknownOutcome { request, running, .. } = &matter.matter else { continue };
             let effect = format!("{} {}", request.action, request.resources[0]);
             let done = effects(&ledger).iter().any(|(it, _)| *it == effect);
             announced.insert(effect);
             // It is refused if the worker that was taken for lost has said so first.
-            let _ = principal.answer(&matter.id, if done { "done" } else { "not-done" }).await;
+            let choice = match (done, running) {
+                (true, _) => "done",
+                // This store has no locks, so it cannot tell that the killed worker is gone.
+                (false, true) => "stopped",
+                (false, false) => "not-done",
+            };
+            let _ = principal.answer(&matter.id, choice).await;
         }
         (digest.completed.len() + digest.incomplete.len() == ORDERS).then_some(digest)
     })

@@ -31,8 +31,8 @@ impl Action {
 }
 
 impl State {
-    /// Enters a settled action as the latest edit of its kind by its pass. One that may not have
-    /// happened displaces no other.
+    /// Enters a settled action as the latest edit of its kind by its pass. One that is in doubt has a
+    /// place of its own, until the same request is known to be done.
     pub(super) fn index_edit(&mut self, seq: u64) {
         let Some(action) = self.data.actions.get(&seq).filter(|it| it.is_standing_edit()) else {
             return;
@@ -41,10 +41,13 @@ impl State {
         let Some((order, identity)) = order.zip(action.identity()) else { return };
         let (family, pass) = (self.topmost(order).seq, action.pass());
         let done = action.is_done();
-        for key in hashes(&action.call, identity).into_iter().map(|hash| (family, hash, pass)) {
-            if done || !self.data.edits.contains_key(&key) {
-                self.data.edits.insert(key, seq);
+        for hash in hashes(&action.call, identity) {
+            let (known, doubted) = ((family, hash, pass), (family, hash, !pass));
+            let tried = self.data.edits.get(&doubted).and_then(|it| self.data.actions.get(it));
+            if done && tried.and_then(Action::identity) == Some(identity) {
+                self.data.edits.remove(&doubted);
             }
+            self.data.edits.insert(if done { known } else { doubted }, seq);
         }
     }
 
@@ -63,7 +66,8 @@ impl State {
         let in_question = |seq: &u64| {
             self.data.actions.get(seq).is_some_and(|it| {
                 let saved = it.order == *order.id() && Some(*seq) < order.past.checkpoint;
-                it.is_standing_edit() && !saved && self.is_cut_off(order, &it.order, it.pass())
+                let unheard = !it.is_done() || self.is_cut_off(order, &it.order, it.pass());
+                it.is_standing_edit() && !saved && unheard
             })
         };
         let latest = hashes(call, identity)

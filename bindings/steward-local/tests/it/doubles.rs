@@ -1,0 +1,66 @@
+//! A program whose card has no `resume` starts afresh, and makes no edit twice unasked.
+
+use steward_core::Matter;
+
+use crate::support::*;
+
+/// Has a program make an edit, and then start afresh after a correction.
+async fn corrected(edit: &str) -> World {
+    let mut site = Site::new();
+    site.card.writable = texts(&["."]);
+    site.put("repo/list", "zero\n");
+    let world = site.open_patiently().await;
+    let script = format!(
+        r#"
+def old(): return act("read", "repo/list")["output"]
+reply = {edit}
+if "feedback" not in job:
+    ask(escalate=dict(escalation_id="more", reason="risk_acceptance", question="Like this?"))
+finish(reply["outcome"])
+"#
+    );
+    world.hire_python("worker", &script).await;
+    world.employ("worker", all()).await;
+    world.host.principal().answer("more", "no").await.unwrap();
+    world.host.principal().redirect("worker-job", "Mind the tone.").await.unwrap();
+    world.host.run().await.unwrap();
+    world
+}
+
+#[tokio::test]
+async fn an_edit_is_there_once_unless_the_principal_calls_it_new() {
+    let cases = [
+        (
+            r#"act("write", "repo/list", content=old() + "one\n")"#,
+            "zero\none\n",
+            "zero\none\none\n",
+        ),
+        (
+            r#"act("write", "repo/list", content="one\n" + old())"#,
+            "one\nzero\n",
+            "one\none\nzero\n",
+        ),
+        (r#"act("write", "repo/list", content=old() + "one;")"#, "zero\none;", "zero\none;one;"),
+        (r#"sh("echo one >> list")"#, "zero\none\n", "zero\none\none\n"),
+        (r#"sh("sed -i '1a one' list")"#, "zero\none\n", "zero\none\none\n"),
+    ];
+    for (edit, once, twice) in cases {
+        for (answer, left) in [("same", once), ("new", twice)] {
+            let world = corrected(edit).await.restart().await;
+            let asked = world.pending().await;
+            assert!(matches!(asked.matter, Matter::PossibleRepeat { .. }), "{edit}: {asked}");
+            assert_eq!(world.get("repo/list").unwrap(), once, "{edit}");
+            world.host.principal().answer(&asked.id, answer).await.unwrap();
+            assert_eq!(claims(&world.host.run().await.unwrap(), "worker"), ["done"], "{edit}");
+            assert_eq!(world.get("repo/list").unwrap(), left, "{edit}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_command_that_doubles_nothing_just_runs_again() {
+    for edit in [r#"sh("sed -i s/zero/one/ list")"#, r#"sh("date +%N > list; mkdir -p out")"#] {
+        let world = corrected(edit).await;
+        assert_eq!(claims(&world.host.run().await.unwrap(), "worker"), ["done"], "{edit}");
+    }
+}
