@@ -164,15 +164,15 @@ impl Attempt {
     /// does this 100,000 times fails. What is reported again for a replayed call or
     /// [step](Attempt::step) is not charged again.
     pub async fn spend(&self, name: &str, amount: u64) -> Result<(), Error> {
-        if self.line.has_spent(name, amount) {
+        let spent =
+            Spent { order: self.order().work_order_id.clone(), name: name.to_owned(), amount };
+        if self.line.has_spent(&spent) {
             return Ok(());
         }
         let more = |times: u32| (times < MAX_SPENDINGS).then_some(times + 1);
         let before = self.line.live.spendings.fetch_update(Relaxed, Relaxed, more);
         let too_often = || format!("it reported spending {MAX_SPENDINGS} times");
         let before = before.map_err(|_| refusal!(TooLarge, "{}", too_often()))?;
-        let spent =
-            Spent { order: self.order().work_order_id.clone(), name: name.to_owned(), amount };
         let recorded = self.line.insist(Actor::Kernel, Arc::new(spent)).await;
         if before + 1 == MAX_SPENDINGS {
             // Going on would be spending that no budget sees.

@@ -15,7 +15,7 @@ use crate::engine::gate::{Call, Output, Repeat, resource_id};
 use crate::engine::ids::Fingerprint;
 use crate::engine::resume::{AnswersKept, EndReplay, Source, Tape, TapedCall};
 use crate::engine::work::Depart;
-use crate::engine::{Actor, GiveUp};
+use crate::engine::{Actor, GiveUp, Spent};
 use crate::error::{Error, ensure, refusal};
 use crate::store::Part;
 use crate::sync::{Signal, lock, unless, yield_now};
@@ -43,6 +43,8 @@ struct Progress {
     cached: Option<(u64, Arc<Vec<Kept>>)>,
     /// The spending that is not charged again, until the first live call.
     spent: HashMap<(Arc<str>, u64), u32>,
+    /// What of that came before the first call. It is charged after all if the attempt departs.
+    spent_first: Vec<Spent>,
     departed: bool,
     /// Whether the end of a tape with no calls has been put on record.
     ended: bool,
@@ -163,13 +165,19 @@ impl Line {
         self.is_replaying() && self.replay.as_ref().is_some_and(|it| it.tape.effects_only.is_some())
     }
 
-    /// Whether the same spending was reported at this point before, for a call that was replayed.
-    pub(super) fn has_spent(&self, name: &str, amount: u64) -> bool {
+    /// Whether the same spending was reported at this point before.
+    pub(super) fn has_spent(&self, spent: &Spent) -> bool {
         let Some(replay) = &self.replay else { return false };
         let mut progress = lock(&replay.progress);
-        let begun = progress.left.len() < replay.tape.calls.len();
-        let times = progress.spent.get_mut(&(name.into(), amount)).filter(|it| begun && **it > 0);
-        times.map(|times| *times -= 1).is_some()
+        let times = progress
+            .spent
+            .get_mut(&(spent.name.as_str().into(), spent.amount))
+            .filter(|it| **it > 0);
+        let known = times.map(|times| *times -= 1).is_some();
+        if known && progress.left.len() == replay.tape.calls.len() {
+            progress.spent_first.push(spent.clone());
+        }
+        known
     }
 
     /// The answer that the tape has for a call, or `None` if the call is live. If the attempt has
@@ -309,6 +317,9 @@ impl Line {
         let outage = self.live.outage.load(Relaxed);
         {
             let mut progress = lock(&replay.progress);
+            for spent in std::mem::take(&mut progress.spent_first) {
+                self.shared.journal.post(Actor::Kernel, spent);
+            }
             if !outage && !self.live.hosted && progress.left.len() == replay.tape.calls.len() {
                 self.end_replay(false);
                 progress.left.clear();

@@ -64,7 +64,7 @@ pub enum Matter {
     PossibleRepeat {
         /// The request.
         request: Arc<Call>,
-        /// The effect that it is most like.
+        /// The effect or the edit that it is most like.
         earlier: Deed,
         /// Why it waits, and any other reason that it needs approval.
         reason: Arc<str>,

@@ -199,7 +199,10 @@ impl Ask {
             return self.deny(tx, &denial, Some(resource));
         }
         let earlier = twin.map(|twin| Serial::Action.id::<Id>(twin.action)).transpose()?;
-        why.extend(earlier.iter().map(|it| format!("it may repeat {it}, from before a break")));
+        why.extend(earlier.iter().map(|it| match self.doubles {
+            true => format!("it only adds text that is there already, as from {it} before a break"),
+            false => format!("it may repeat {it}, from before a break"),
+        }));
         why.extend(
             self.approved_alike(tx, order)
                 .map(|it| format!("{it}, for a request like it, is approved and unused")),

@@ -75,7 +75,8 @@ impl Request {
     }
 
     /// Asks for an outward effect once more, where it would get the outcome from before a break.
-    /// That needs the Principal's approval.
+    /// That needs the Principal's approval. On a local change, it says that adding the same text
+    /// once more is meant.
     #[must_use]
     pub fn again(mut self) -> Self {
         self.again = true;

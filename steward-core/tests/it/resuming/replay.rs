@@ -319,6 +319,23 @@ fn spending_that_was_reported_for_a_replayed_call_is_charged_once() {
 }
 
 #[test]
+fn spending_before_the_first_call_is_charged_again_only_if_the_attempt_departs() {
+    for (departs, charged) in [(false, 60), (true, 180)] {
+        let spends = move |attempt: Attempt| async move {
+            attempt.spend("cost", 60).await?;
+            let varies = departs && attempt.assignment().attempt > 1;
+            put(&attempt, "file", &varies.to_string()).await?;
+            hang_at_first(&attempt).await;
+            Ended::Ok(Report::completed())
+        };
+        block_on(async {
+            let desk = Desk::new().await.start(spends).await.crash().await;
+            assert_eq!(desk.finish().await.spending["cost"].spent, charged);
+        });
+    }
+}
+
+#[test]
 fn approvals_in_a_row_write_the_same_number_of_records_each() {
     async fn buys_on(attempt: Attempt) -> Ended {
         loop {
