@@ -152,33 +152,30 @@ impl Gate {
     ) -> Result<Acted, ActError> {
         let runner = request.resources.first().and_then(|path| self.0.shared.runner(path));
         let mut stop = std::pin::pin!(stop);
-        let done = loop {
-            break match (self.rule(request, runner.as_deref(), mode, &mut stop).await?, &runner) {
-                (Passage::Permit(mut permit), Some(runner)) => {
-                    permit.unlock();
-                    let outcome = match permit.ensure_nothing_withheld() {
-                        Ok(()) => guarded(runner.run(&permit)).await,
-                        Err(error) => Ok(Err(error)),
-                    };
-                    let outcome = outcome.unwrap_or_else(|panic| Err(ActError::Unknown(panic)));
-                    if permit.seen().doubled().is_some() {
-                        (request, mode) = (permit.request().clone(), Mode::Doubling);
-                        permit.record(outcome, false).await.ok();
-                        continue;
-                    }
-                    permit.settle(outcome).await
-                }
-                (Passage::Permit(permit), None) => {
-                    let id =
-                        permit.request().resources.first().map_or("", |path| resource_id(path));
-                    let reason = format!("this host has no runner for {id}");
-                    permit.settle(Err(ActError::Failed(reason))).await
-                }
-                (Passage::AlreadyDone(done), _) => Ok(done),
-                (Passage::Denied(reason), _) => Err(ActError::Denied(reason)),
-                (Passage::Pending(id), _) => return Ok(Acted::Pending(id)),
+        loop {
+            let passage = self.rule(request, runner.as_deref(), mode, &mut stop).await?;
+            let mut permit = match passage {
+                Passage::Permit(permit) => permit,
+                Passage::AlreadyDone(done) => return Ok(Acted::Done(done)),
+                Passage::Denied(reason) => return Err(ActError::Denied(reason)),
+                Passage::Pending(id) => return Ok(Acted::Pending(id)),
             };
-        };
-        done.map(Acted::Done)
+            let outcome = run(runner.as_deref(), &mut permit).await;
+            if permit.seen().doubled().is_none() {
+                return permit.settle(outcome).await.map(Acted::Done);
+            }
+            (request, mode) = (permit.request().clone(), Mode::Doubling);
+            permit.record(outcome, false).await.ok();
+        }
     }
+}
+
+async fn run(runner: Option<&dyn Runner>, permit: &mut Permit) -> Result<Value, ActError> {
+    let Some(runner) = runner else {
+        let id = permit.request().resources.first().map_or("", |path| resource_id(path));
+        return Err(ActError::Failed(format!("this host has no runner for {id}")));
+    };
+    permit.unlock();
+    permit.ensure_nothing_withheld()?;
+    guarded(runner.run(permit)).await.unwrap_or_else(|panic| Err(ActError::Unknown(panic)))
 }

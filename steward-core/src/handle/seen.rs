@@ -107,7 +107,8 @@ impl Seen {
              if that is meant, ask `again`"
         );
         let error = ActError::Failed(why);
-        self.0.iter().for_each(|tracked| *lock(&tracked.doubled) = Some(error.clone()));
+        let guarded = self.0.iter().filter(|tracked| tracked.may_double);
+        guarded.for_each(|tracked| *lock(&tracked.doubled) = Some(error.clone()));
         error
     }
 

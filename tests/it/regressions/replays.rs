@@ -244,3 +244,34 @@ fn a_conflict_that_comes_after_its_attempt_ended_is_put_to_the_principal() {
         assert_eq!(host.principal().pending().await.unwrap().len(), 1);
     });
 }
+
+/// Every command passes.
+struct Passes;
+
+#[async_trait]
+impl Runner for Passes {
+    async fn run(&self, _: &Permit) -> Result<Value, ActError> {
+        Ok(serde_json::json!({"success": true}))
+    }
+}
+
+#[test]
+fn an_outage_just_before_the_checks_is_no_failure_of_the_order() {
+    block_on(async {
+        let rig = Rig::new().await;
+        let (host, mut policy) = (rig.host().await, desk::relationship().allow(["exec"]));
+        policy.work_policy.max_attempts = 1;
+        host.principal().establish(policy).await.unwrap();
+        host.principal().revoke("job", "not needed").await.unwrap();
+        host.attach_runner("repo".parse().unwrap(), Passes);
+        host.attach_participant("ann".parse().unwrap(), move |attempt: Attempt| {
+            rig.fails_read.store(attempt.assignment().attempt == 1, Relaxed);
+            async { Ok(steward_core::Report::completed()) }
+        });
+        let mut checked = order("checked", "ann").checked_by("make test");
+        checked.checks_in = Some("repo".into());
+        host.principal().submit(checked).await.unwrap();
+        let digest = host.run().await.unwrap();
+        assert_eq!(Vec::from_iter(digest.completed.iter().map(|it| it.attempts)), [2], "{digest}");
+    });
+}

@@ -81,7 +81,8 @@ impl Acting {
         let acted = async {
             if nature == Nature::Read {
                 let given_up = ActError::Failed("the client gave the call up".into());
-                let read = call.context.ct.run_until_cancelled(self.pass(request, call)).await;
+                let read =
+                    call.context.ct.run_until_cancelled(self.pass(request, call, || ())).await;
                 return read.unwrap_or(Err(given_up.into())).map(live);
             }
             // An effect that has begun is seen through, since cutting it short would leave its
@@ -91,7 +92,9 @@ impl Acting {
                 Some(Earlier { done, outdated }) => Answer { done, undelivered: true, outdated },
                 None => {
                     delivery.doubt_missed(&self.attempt).await?;
-                    live(self.pass(request, call).await?)
+                    let again = request.again || delivery.follows_approved();
+                    let waits = || delivery.wait_for_approval();
+                    live(self.pass(Request { again, ..request }, call, waits).await?)
                 }
             };
             delivery.finish(&answer.done);
@@ -110,11 +113,18 @@ impl Acting {
         self.attempt.cancelled().await;
     }
 
-    async fn pass(&self, request: Request, call: &Call<'_>) -> Result<Done, Stopped> {
+    /// Calls `waits` if the request has to wait for the Principal.
+    async fn pass(
+        &self,
+        request: Request,
+        call: &Call<'_>,
+        waits: impl FnOnce(),
+    ) -> Result<Done, Stopped> {
         let id = match self.attempt.act_unless(request.clone(), ready(())).await? {
             Acted::Done(done) => return Ok(done),
             Acted::Pending(id) => id,
         };
+        waits();
         // A client that timed out may not have said so. The approval must go to the call that it
         // still listens to, which is the latest.
         let (latest, superseded) = oneshot::channel();

@@ -26,8 +26,8 @@ const SENT: usize = 16;
 const AT_ONCE: Duration = Duration::from_millis(200);
 /// After a call that took this long, the very same one may be a retry.
 const SLOW: Duration = Duration::from_secs(1);
-/// After one that took this long, so may any call of the same tool. Few clients give up sooner.
-const VERY_SLOW: Duration = Duration::from_secs(30);
+/// After one that took this long, so may any call of the same tool. Many clients give up at a minute.
+const VERY_SLOW: Duration = Duration::from_secs(55);
 
 #[derive(Default)]
 pub(super) struct Undelivered(Mutex<Vec<Arc<Effect>>>);
@@ -39,6 +39,7 @@ struct Effect {
     caller: RequestContext<RoleServer>,
     began: Instant,
     took: OnceLock<Duration>,
+    needs_approval: AtomicBool,
     cancelled: AtomicBool,
     /// Whether the gate has been told that its result may not have arrived.
     doubted: AtomicBool,
@@ -59,13 +60,23 @@ impl Effect {
     }
 
     /// Whether a client that makes this request may be doing so because it missed this result.
-    fn may_be_missed_by(&self, request: &Request) -> bool {
-        let (waited, enough) = match self.took.get() {
-            Some(took) => (*took, SLOW),
-            None => (self.began.elapsed(), AT_ONCE),
-        };
-        let enough = if self.request == *request { enough } else { VERY_SLOW };
-        self.request.action == request.action && (waited >= enough || self.is_given_up())
+    fn may_be_missed_by(&self, request: &Request, nature: Nature) -> bool {
+        let (same, ended) = (self.request == *request, self.took.get());
+        let waited = ended.copied().unwrap_or_else(|| self.began.elapsed());
+        match nature {
+            _ if self.doubted.load(Relaxed) || self.request.action != request.action => false,
+            // The later call takes the wait over.
+            _ if ended.is_none() && self.needs_approval.load(Relaxed) => false,
+            Nature::Outward { keyed: false } | Nature::Command if same && ended.is_none() => {
+                waited >= AT_ONCE
+            }
+            Nature::Outward { keyed: false } => {
+                self.is_given_up() || waited >= if same { SLOW } else { VERY_SLOW }
+            }
+            // Commands are often slow, and are run again on purpose after a change.
+            Nature::Command => same && waited >= VERY_SLOW && !self.overtaken.load(Relaxed),
+            Nature::Read | Nature::Change | Nature::Outward { keyed: true } => false,
+        }
     }
 
     /// Its result, once it has ended with one.
@@ -107,13 +118,7 @@ impl Undelivered {
             };
             (it, outdated)
         });
-        let guarded = matches!(nature, Nature::Outward { keyed: false } | Nature::Command);
-        let missed = |it: &&Arc<Effect>| {
-            guarded
-                && earlier.is_none()
-                && !it.doubted.load(Relaxed)
-                && it.may_be_missed_by(request)
-        };
+        let missed = |it: &&Arc<Effect>| earlier.is_none() && it.may_be_missed_by(request, nature);
         let missed = list.iter().filter(missed).cloned().collect();
         list.iter().for_each(|it| it.overtaken.store(true, Relaxed));
         let sent = |it: &Arc<Effect>| it.has_ended() && !it.is_given_up();
@@ -127,6 +132,7 @@ impl Undelivered {
             caller: call.context.clone(),
             began: Instant::now(),
             took: OnceLock::new(),
+            needs_approval: false.into(),
             cancelled: false.into(),
             doubted: false.into(),
             overtaken: earlier.as_ref().is_some_and(|(_, outdated)| *outdated).into(),
@@ -167,6 +173,15 @@ impl Delivery<'_> {
             effect.doubted.store(true, Relaxed);
         }
         Ok(())
+    }
+
+    /// Whether it may repeat a call that needed approval. The Principal then decides on this one too.
+    pub(super) fn follows_approved(&self) -> bool {
+        self.missed.iter().any(|it| it.needs_approval.load(Relaxed))
+    }
+
+    pub(super) fn wait_for_approval(&self) {
+        self.effect.needs_approval.store(true, Relaxed);
     }
 
     pub(super) fn finish(self, done: &Done) {

@@ -106,6 +106,16 @@ async fn a_client_that_times_out_without_a_word_and_calls_again_gets_one_effect(
 }
 
 #[tokio::test]
+async fn slow_calls_that_differ_or_come_at_once_are_all_made() {
+    let (site, slow) = (shop().await, |item| json!({"item": item, "seconds": 1}));
+    let mut client = Client::of(&site, |it| it).await;
+    client.call(1, "stock", slow("atlas")).await;
+    client.ask("stock", slow("atlas")).await;
+    client.ask("stock", slow("globe")).await;
+    assert_eq!(heard(&site).await["bought"], json!(["atlas", "atlas", "globe"]));
+}
+
+#[tokio::test]
 async fn a_payment_that_was_given_up_is_not_made_again_in_other_words() {
     let site = shop().await;
     let mut client = Client::of(&site, |it| it.patience(std::time::Duration::ZERO)).await;

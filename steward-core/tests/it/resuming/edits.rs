@@ -193,3 +193,26 @@ fn a_lease_is_not_held_once_another_process_has_ended_the_attempt() {
         assert!(matches!(permit.lease().ensure_held().await, Err(ActError::Failed(_))));
     });
 }
+
+#[test]
+fn an_edit_whose_outcome_was_lost_is_not_doubled_either() {
+    async fn saves(attempt: Attempt) -> Ended {
+        if attempt.assignment().checkpoint.is_none() {
+            append(&attempt, "ledger", "x\n").await?;
+            attempt.checkpoint(&1).await?;
+            std::future::pending::<()>().await;
+        }
+        append(&attempt, "ledger", "y\n").await?;
+        Ok(Report::completed())
+    }
+    block_on(async {
+        let desk = Desk::new().await.start(saves).await.crash().await;
+        desk.outside.things().dies = true;
+        let desk = desk.crash().await;
+        desk.principal.redirect("work", "Mind the tone.").await.unwrap();
+        assert!(asks(&desk).await);
+        desk.answer("same").await;
+        desk.finish().await;
+        assert_eq!(desk.outside.file("ledger"), "x\ny\n");
+    });
+}
