@@ -55,8 +55,9 @@ pub trait Runner: Send + Sync + 'static {
         Ok(Versions::new())
     }
 
-    /// Whether one of those things may have changed at this time or later. It is asked only about an
-    /// approval in record format 1, which has no versions. If so, the Principal is asked again.
+    /// Whether one of those things, or a resource of the request, may have changed at this time or
+    /// later. It is asked only about an approval in record format 1, which has no versions. If so,
+    /// the Principal is asked again.
     async fn changed_since(&self, resource: &str, time: Timestamp) -> bool {
         let _ = (resource, time);
         true

@@ -4,12 +4,17 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::command::{Command, Tx};
+use super::escalation::Escalation;
 use super::gate::Repeat;
 use super::ids::Fingerprint;
 use super::plan::{Part, Plan};
-use super::work::with_words_of;
-use crate::artifacts::{GoalId, WorkOrder};
+use super::resume::Given;
+use super::text::remark;
+use super::work::{Order, with_words_of};
+use crate::artifacts::{EscalationReason, EscalationRequest, GoalId, WorkOrder};
 use crate::error::Refusal;
+
+const SAME: &str = "same";
 
 pub(crate) struct Delegate(pub(crate) Plan);
 
@@ -33,9 +38,9 @@ impl Delegate {
 impl Tx<'_> {
     /// What a plan's order comes to if an earlier attempt of the same issuer has used its id.
     ///
-    /// Other words may be the same task or another, and nothing can tell which. So the order always
-    /// takes them, and the repeat guard keeps it from doing anything twice. Unless its issuer has
-    /// new instructions, it keeps all its other terms, since a model names a grant anew each time.
+    /// Other words may be the same task or another, and nothing can tell which. So the order takes
+    /// them, and the repeat guard keeps it from doing anything twice. Unless its issuer has new
+    /// instructions, it keeps all its other terms, since a model names a grant anew each time.
     fn reissued(&self, new: &WorkOrder) -> Option<Reissued> {
         let ((own, run), known) =
             (self.attempt(self.by).ok()?, self.data.orders.get(&new.work_order_id)?);
@@ -45,9 +50,43 @@ impl Tx<'_> {
         let order = with_words_of(old, new);
         let same_hands = new.assigned_to.iter().all(|it| *it == known.assignee);
         let fits = if corrected { order == *new } else { same_hands };
+        let said_same = self.rewording(known).is_some_and(|it| it.answer.as_deref() == Some(SAME));
+        let changes = order != *old && (corrected || !said_same);
         (earlier && known.verifies.is_none() && old != new && fits)
-            .then(|| Reissued { words: (order != *old).then(|| Arc::new(order)), corrected })
+            .then(|| Reissued { words: changes.then(|| Arc::new(order)), corrected })
     }
+
+    fn rewording(&self, order: &Order) -> Option<&Escalation> {
+        self.data.escalations.get(rewording_id(order).as_str())
+    }
+
+    /// What to ask before an order gets new words, if it has had some already. An issuer that
+    /// rewords after every break would otherwise reopen it for ever.
+    fn question_on(&self, new: &WorkOrder) -> Result<Option<EscalationRequest>, Refusal> {
+        let reworded = self.reissued(new).is_some_and(|it| it.words.is_some() && !it.corrected);
+        let known = self.data.orders.get(&new.work_order_id);
+        let Some(known) = known.filter(|it| reworded && it.past.instructed != 0) else {
+            return Ok(None);
+        };
+        if let Some(asked) = self.rewording(known) {
+            return Ok(asked.answer.is_none().then(|| (*asked.document).clone()));
+        }
+        let question = format!(
+            "{} has the task {:?}, and its issuer now asks for {:?}. Is that the same task? `same` \
+             keeps it, whatever words its issuer uses from now on; `new` starts it again.",
+            known.id(),
+            remark(&known.document.task),
+            remark(&new.task),
+        );
+        let reason = EscalationReason::ValueChoiceRequired;
+        let request = EscalationRequest::new(rewording_id(known), known.goal(), reason)?;
+        Ok(Some(request.question(question).options([SAME, "new"])))
+    }
+}
+
+/// The id of the question whether other words for an order, as it is stated now, mean the same.
+fn rewording_id(order: &Order) -> String {
+    format!("reworded-{}-{}", order.seq, order.past.instructed)
 }
 
 struct Reissued {
@@ -58,12 +97,16 @@ struct Reissued {
 }
 
 impl Command for Delegate {
-    /// `false` if nothing was issued, and it has to be given again once the log has grown.
-    type Reply = bool;
+    type Reply = Given;
 
-    fn decide(&self, tx: &mut Tx) -> Result<bool, Refusal> {
+    fn decide(&self, tx: &mut Tx) -> Result<Given, Refusal> {
+        for order in &self.0.orders {
+            if let Some(question) = tx.question_on(order)? {
+                return Ok(Given::Asks(question.into()));
+            }
+        }
         if self.would_cut_short(tx) {
-            return Ok(false);
+            return Ok(Given::Later);
         }
         // The grants of an order that is found again would only reserve its budget twice.
         let (found, new): (Vec<_>, Vec<_>) = self
@@ -87,7 +130,7 @@ impl Command for Delegate {
             },
             Part::Intent(_) | Part::Goal(_) => Ok(false),
         })?;
-        Ok(true)
+        Ok(Given::Yes)
     }
 
     fn goal(&self) -> Option<&GoalId> {

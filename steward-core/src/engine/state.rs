@@ -183,7 +183,8 @@ state! {
     /// The outward effects by top-level order, by a hash of what they are like, and by the pass
     /// that knows of them.
     outward: Index<(u64, u64, u64, u64), ()>,
-    /// The latest local change by top-level order, by a hash of what it changed, and by pass.
+    /// The latest local change by top-level order, by a hash of its request or of what it adds, and
+    /// by pass.
     edits: Index<(u64, u64, u64), u64>,
     /// The keys that requests have used, whatever became of their goals.
     keys: Table<Fingerprint, KeyUse>,

@@ -17,7 +17,7 @@ use crate::engine::event::MAX_PAYLOAD;
 use crate::engine::ids::Fingerprint;
 use crate::engine::resume::{Answer, Given, KeepAnswers, Recording};
 use crate::engine::text::{is_too_deep, payload};
-use crate::engine::{Actor, Command};
+use crate::engine::{Actor, Command, Escalate};
 use crate::error::{Code, Error, Refusal};
 use crate::sync::lock;
 
@@ -176,7 +176,9 @@ impl Line {
         &self,
         call: Fingerprint,
     ) -> Result<Option<T>, Error> {
-        let Some(recorded) = self.replayed(|| call, false).await? else { return Ok(None) };
+        let Some(recorded) = self.replayed(|| call, self.replays_effects_only()).await? else {
+            return Ok(None);
+        };
         let reply = recorded.value().map_err(|(code, message)| Refusal::new(code, message))?;
         match serde_json::from_value(reply) {
             Ok(reply) => Ok(Some(reply)),
@@ -201,7 +203,7 @@ impl Line {
     }
 
     /// Gives a command that changes the order's suborders, unless the tape shows it given.
-    pub(super) async fn command<C: Command<Reply: Given>>(
+    pub(super) async fn command<C: Command<Reply: Into<Given>>>(
         &self,
         call: Fingerprint,
         command: C,
@@ -209,15 +211,22 @@ impl Line {
         if let Some(()) = self.replayed_reply(call).await? {
             return Ok(());
         }
-        let _call = self.live.call();
         self.save_answers();
         let (recording, journal) = (Arc::new(Recording { command, call }), &self.shared.journal);
         let reply = loop {
-            let grown = journal.inner.changed.listen();
+            let (grown, open) = (journal.inner.changed.listen(), self.live.call());
             match self.submit(recording.clone()).await {
-                Ok(false) => self.noting_outage(Follower::default().next(journal, grown).await)?,
-                reply => break reply.map(drop),
-            };
+                Ok(Given::Yes) => break Ok(()),
+                Ok(Given::Later) => {
+                    self.noting_outage(Follower::default().next(journal, grown).await)?;
+                }
+                Ok(Given::Asks(question)) => {
+                    // The wait counts as the call, or the attempt would never park.
+                    drop(open);
+                    Box::pin(self.until(Arc::new(Escalate(*question)))).await?;
+                }
+                Err(error) => break Err(error),
+            }
         };
         if reply.is_err() {
             self.keep_reply(call, false, &reply);

@@ -197,7 +197,8 @@ impl Attempt {
     /// Issues orders, under grants derived from this one's, as far as its `delegation_depth` goes.
     /// They end when this order does. A later attempt that uses the same id finds that order
     /// again. If it words the task differently, the order is reopened with the new words, under the
-    /// repeat guard. [`Assignment::suborders`] has the words so far.
+    /// repeat guard; the next time, the Principal is asked whether they mean the same.
+    /// [`Assignment::suborders`] has the words so far.
     pub async fn delegate(&self, plan: impl Into<Plan>) -> Result<(), Error> {
         let delegate = Delegate(plan.into());
         self.line.command(delegate.fingerprint(), delegate).await

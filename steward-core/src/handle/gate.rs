@@ -146,26 +146,19 @@ impl Gate {
 
     async fn carry_out(
         &self,
-        mut request: Request,
-        mut mode: Mode,
+        request: Request,
+        mode: Mode,
         stop: impl Future<Output = ()>,
     ) -> Result<Acted, ActError> {
         let runner = request.resources.first().and_then(|path| self.0.shared.runner(path));
-        let mut stop = std::pin::pin!(stop);
-        loop {
-            let passage = self.rule(request, runner.as_deref(), mode, &mut stop).await?;
-            let mut permit = match passage {
-                Passage::Permit(permit) => permit,
-                Passage::AlreadyDone(done) => return Ok(Acted::Done(done)),
-                Passage::Denied(reason) => return Err(ActError::Denied(reason)),
-                Passage::Pending(id) => return Ok(Acted::Pending(id)),
-            };
-            let outcome = run(runner.as_deref(), &mut permit).await;
-            if permit.seen().doubled().is_none() {
-                return permit.settle(outcome).await.map(Acted::Done);
+        match self.rule(request, runner.as_deref(), mode, stop).await? {
+            Passage::Permit(mut permit) => {
+                let outcome = run(runner.as_deref(), &mut permit).await;
+                permit.settle(outcome).await.map(Acted::Done)
             }
-            (request, mode) = (permit.request().clone(), Mode::Doubling);
-            permit.record(outcome, false).await.ok();
+            Passage::AlreadyDone(done) => Ok(Acted::Done(done)),
+            Passage::Denied(reason) => Err(ActError::Denied(reason)),
+            Passage::Pending(id) => Ok(Acted::Pending(id)),
         }
     }
 }

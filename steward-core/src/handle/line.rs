@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::answers::Unsaved;
 use super::ordinal::Ordinals;
 use super::replay::Replay;
+use super::texts::Texts;
 use crate::driver::bindings::Shared;
 use crate::driver::follow::Follower;
 use crate::driver::live::Live;
@@ -20,6 +21,7 @@ pub(crate) struct Line {
     pub(super) replay: Option<Replay>,
     /// `None` if no later attempt will replay this one.
     pub(super) unsaved: Option<Mutex<Unsaved>>,
+    pub(super) texts: Texts,
     /// Whether the log has a refusal of this attempt as stale. One is enough.
     pub(super) told: std::sync::atomic::AtomicBool,
 }
@@ -28,11 +30,11 @@ impl Line {
     pub(crate) fn new(shared: Arc<Shared>, live: Arc<Live>, past: &Resumption) -> Arc<Self> {
         let replay = past.tape.clone().map(Replay::new);
         let unsaved = past.taped.then(|| Unsaved::new(past.changes).into());
-        let ordinals = Ordinals::default();
+        let (ordinals, texts) = (Ordinals::default(), Texts::new(past.taped && past.changes));
         for (request, nth) in past.tape.iter().flat_map(|tape| &tape.skipped) {
             ordinals.take(*request, *nth);
         }
-        Arc::new(Self { shared, live, ordinals, replay, unsaved, told: false.into() })
+        Arc::new(Self { shared, live, ordinals, replay, unsaved, texts, told: false.into() })
     }
 
     /// Gives a command in the attempt's name.

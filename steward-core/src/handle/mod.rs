@@ -23,6 +23,7 @@ mod ruling;
 mod seen;
 mod step;
 mod steward;
+mod texts;
 
 pub use attempt::Attempt;
 pub use gate::{Acted, Gate, Passage};

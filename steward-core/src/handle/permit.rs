@@ -154,7 +154,7 @@ impl Permit {
         mut terms: Permitted,
     ) -> Self {
         let (issued_at, settled) = (shared.journal.inner.now(), attempt.is_none());
-        let seen = Seen::new(terms.expected.take(), terms.unsure, terms.may_double);
+        let seen = Seen::new(terms.expected.take(), terms.unsure, terms.may_rerun);
         let (credentials, ordinal) = (Vec::new(), None);
         Self {
             shared,
@@ -276,17 +276,7 @@ impl Permit {
     }
 
     /// Records what became of the action, and hands the outcome back with its evidence.
-    pub async fn settle(self, outcome: Result<Value, ActError>) -> Result<Done, ActError> {
-        self.record(outcome, true).await
-    }
-
-    /// The same. An outcome that is not `told` to the participant is not kept for replay.
-    pub(super) async fn record(
-        mut self,
-        outcome: Result<Value, ActError>,
-        told: bool,
-    ) -> Result<Done, ActError> {
-        let mut outcome = self.seen.doubled().map_or(outcome, Err);
+    pub async fn settle(mut self, mut outcome: Result<Value, ActError>) -> Result<Done, ActError> {
         self.withhold_credentials(&mut outcome);
         let read_only = self.ask.resolution().repeat == Repeat::ReadOnly;
         let ((versions, conflict), id) = (self.seen.take(), self.terms.id.clone());
@@ -305,6 +295,10 @@ impl Permit {
             }
         };
         (settle.versions, settle.conflict) = (versions, conflict);
+        settle.appended = self.seen.has_appended();
+        if let Some((_, line)) = &self.attempt {
+            line.texts.note(self.request(), outcome.as_ref().ok());
+        }
         self.settled = true;
         if read_only {
             // Losing this in a crash loses nothing, so it shares the next sync, ahead of any result.
@@ -315,7 +309,7 @@ impl Permit {
         }
         self.ordinal.take_if(|_| outcome.is_ok()).into_iter().for_each(Ordinal::keep);
         let evidence = self.terms.id.to_string();
-        if let Some((_, line)) = self.attempt.as_ref().filter(|_| told && self.ask.check.is_none())
+        if let Some((_, line)) = self.attempt.as_ref().filter(|_| self.ask.check.is_none())
             && (read_only || outcome.is_err())
         {
             let (call, action) =

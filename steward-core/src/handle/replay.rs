@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::answers::Kept;
 use super::line::Line;
 use super::permit::FromRecord;
+use crate::Request;
 use crate::engine::event::Entry;
 use crate::engine::gate::{Call, Output, Repeat, resource_id};
 use crate::engine::ids::Fingerprint;
@@ -160,9 +161,29 @@ impl Line {
             || self.replay.as_ref().is_some_and(|it| it.tape.unsure.contains(&call))
     }
 
-    /// Whether the tape has effects only, so that any other call is live even during replay.
+    /// Whether a request that only reads is live even during replay, if the tape does not have it.
+    ///
+    /// That is so where the tape has effects only. It is also so before the first call after a
+    /// checkpoint, as for a program's settings, unless the tape changes the same place.
+    pub(super) fn may_read_live(&self, request: &Request) -> bool {
+        let Some(replay) = self.replay.as_ref().filter(|_| self.is_replaying()) else {
+            return false;
+        };
+        let Tape { calls, effects_only, from_checkpoint, .. } = &*replay.tape;
+        let meets = |it: &Arc<Call>| {
+            let mut places =
+                it.touched().filter(|_| it.repeat != Repeat::ReadOnly && !it.is_command());
+            places.any(|(_, place, _)| request.resources.iter().any(|own| own.starts_with(place)))
+        };
+        effects_only.is_some()
+            || (*from_checkpoint
+                && lock(&replay.progress).left.len() == calls.len()
+                && !calls.iter().filter_map(|it| it.request.as_ref()).any(meets))
+    }
+
+    /// The same for a call that does not go through the gate, and that changes nothing.
     pub(super) fn replays_effects_only(&self) -> bool {
-        self.is_replaying() && self.replay.as_ref().is_some_and(|it| it.tape.effects_only.is_some())
+        self.replay.as_ref().is_some_and(|it| it.tape.effects_only.is_some())
     }
 
     /// Whether the same spending was reported at this point before.
@@ -185,7 +206,7 @@ impl Line {
     pub(super) async fn replayed(
         &self,
         call: impl FnOnce() -> Fingerprint,
-        is_effect: bool,
+        may_be_live: bool,
     ) -> Result<Option<Recorded>, Error> {
         let Some(replay) = &self.replay else { return Ok(None) };
         let call = if self.is_replaying() { call() } else { Fingerprint::ERASED };
@@ -205,7 +226,7 @@ impl Line {
             };
             let place = match next {
                 Next::Recorded(place) => place,
-                Next::Early if is_effect || replay.tape.effects_only.is_none() => {
+                Next::Early if !may_be_live => {
                     if !self.others_come(replay, moved, reading).await {
                         self.depart().await?;
                     }

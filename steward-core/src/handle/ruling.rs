@@ -28,8 +28,6 @@ pub(super) enum Mode {
     Check,
     Pass,
     Act,
-    /// The same once more, after its runner has found that it would double an edit.
-    Doubling,
     /// The host runs this one of the order's checks.
     OrderCheck(u32),
     /// The host only has it approved, so it is still pending afterwards.
@@ -56,6 +54,11 @@ impl Gate {
         let request = Arc::new(request);
         let ruling = async {
             let passage = self.answer(&request, resolver, mode, stop).await;
+            match &passage {
+                Ok(Passage::AlreadyDone(done)) => self.0.texts.note(&request, Some(&done.output)),
+                Err(_) => self.0.texts.note(&request, None),
+                Ok(_) => {}
+            }
             event!(ruling = ?passage.as_ref().map(|passage| match passage {
                 Passage::Permit(_) => "permitted".to_owned(),
                 Passage::AlreadyDone(done) => format!("already done as {}", done.evidence),
@@ -85,9 +88,11 @@ impl Gate {
         let path = request.resources.first().filter(|_| resolver.is_none());
         let attached = path.and_then(|path| line.shared.runner(path));
         let resolver = resolver.or(attached.as_deref());
-        let is_effect = !line.replays_effects_only()
-            || resolve(request, resolver, mode).await.is_ok_and(|it| it.repeat != Repeat::ReadOnly);
-        let recorded = match line.replayed(|| request.fingerprint(), is_effect).await {
+        let may_be_live = line.may_read_live(request)
+            && !resolve(request, resolver, mode)
+                .await
+                .is_ok_and(|it| it.repeat != Repeat::ReadOnly);
+        let recorded = match line.replayed(|| request.fingerprint(), may_be_live).await {
             Err(Error::Refused(refusal)) => return Ok(Passage::Denied(refusal.message)),
             recorded => recorded?,
         };
@@ -130,6 +135,7 @@ impl Gate {
         let (line, mut stop) = (&self.0, std::pin::pin!(stop));
         let (_call, mut waiter) = (line.live.call(), Waiter::new(line));
         let (mut probed, mut awaited, mut ordinal, mut inspected) = (false, None, None, None);
+        let adds = line.texts.added_by(request);
         let (journal, mut uninspected) = (&line.shared.journal, None);
         loop {
             let (turn, grown) = (waiter.turn(), journal.inner.changed.listen());
@@ -140,8 +146,7 @@ impl Gate {
             };
             let mut ask = Ask::new(request.clone(), resolution, !mode.has_runner());
             (ask.probed, ask.awaited, ask.inspected) = (probed, awaited.clone(), inspected.take());
-            (ask.after_outage, ask.doubles) =
-                (line.live.outage.load(Relaxed), mode == Mode::Doubling);
+            (ask.after_outage, ask.adds) = (line.live.outage.load(Relaxed), adds);
             if let Mode::OrderCheck(index) | Mode::CheckApproval(index) = mode {
                 (ask.check, ask.approval_only) = (Some(index), mode == Mode::CheckApproval(index));
             } else if let Some(identity) = ask.identity() {
@@ -233,7 +238,8 @@ impl Gate {
             // Format 1 kept no versions.
             let asked = Serial::Approval.revision(id.as_str()).unwrap_or(0);
             let asked = Entry::read(&journal.known_record(asked).await?)?.at;
-            for resource in versions.keys() {
+            let own = request.resources.iter().filter(|it| !versions.contains_key(*it));
+            for resource in versions.keys().chain(own.filter(|_| !versions.is_empty())) {
                 if guarded(runner.changed_since(resource, asked)).await != Ok(false) {
                     changed.push(resource.clone());
                 }

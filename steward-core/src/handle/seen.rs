@@ -1,6 +1,6 @@
-//! How a runner keeps a write from replacing somebody else's edit, or from doubling its order's own.
+//! How a runner keeps a write from replacing what somebody else has changed.
 
-use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use super::permit::ActError;
@@ -17,7 +17,6 @@ use crate::sync::lock;
 /// - A read [notes](Seen::note) the version of what it returns.
 /// - A change [checks](Seen::ensure_unchanged) what it is about to replace, and notes what it leaves.
 /// - A command notes the new version of each expected resource that it is known to have changed.
-/// - Where it [may double](Seen::may_double) an edit, a change [finds out](Seen::doubles) whether it does.
 #[derive(Clone, Default)]
 pub struct Seen(Option<Arc<Tracked>>);
 
@@ -27,34 +26,14 @@ debug!(Seen);
 struct Tracked {
     expected: Versions,
     redo: bool,
-    may_double: bool,
+    may_rerun: bool,
+    appended: AtomicBool,
     found: Mutex<(Versions, Option<Arc<str>>)>,
-    /// Why the action was not done, if it would have doubled an edit.
-    doubled: Mutex<Option<ActError>>,
-}
-
-/// Whether `new` is `old` with nothing but text added that `old` has already.
-fn adds_only_old_text(old: &[u8], new: &[u8]) -> bool {
-    let has_words = |text: &[u8]| text.iter().any(|it| it.is_ascii_alphanumeric() || *it > 127);
-    let lines = |text| <[u8]>::split(text, |byte| *byte == b'\n').filter(|line| has_words(line));
-    if new.len() <= old.len() {
-        return false;
-    }
-    // An addition at the end need not be a whole line.
-    if let Some(added) = new.strip_prefix(old).filter(|it| !it.contains(&b'\n')) {
-        let added = String::from_utf8_lossy(added);
-        return has_words(added.as_bytes()) && String::from_utf8_lossy(old).contains(&*added);
-    }
-    let mut spare = HashMap::<_, isize>::new();
-    lines(old).for_each(|line| *spare.entry(line).or_default() += 1);
-    lines(new).all(|line| spare.get_mut(line).map(|count| *count -= 1).is_some())
-        && spare.values().all(|count| *count <= 0)
-        && spare.values().any(|count| *count < 0)
 }
 
 impl Seen {
-    pub(super) fn new(expected: Option<Versions>, redo: bool, may_double: bool) -> Self {
-        let tracked = |expected| Tracked { expected, redo, may_double, ..Tracked::default() };
+    pub(super) fn new(expected: Option<Versions>, redo: bool, may_rerun: bool) -> Self {
+        let tracked = |expected| Tracked { expected, redo, may_rerun, ..Tracked::default() };
         Self(expected.map(tracked).map(Arc::new))
     }
 
@@ -87,33 +66,19 @@ impl Seen {
         Err(ActError::Failed(format!("conflict: {resource} {why}")))
     }
 
-    /// Whether the same places were changed before a break, or the same command was run, and the
-    /// attempt has started afresh since.
-    pub fn may_double(&self) -> bool {
-        self.0.as_ref().is_some_and(|tracked| tracked.may_double)
+    /// Whether this is a local command of which it matters if it [appends](Seen::note_appended).
+    pub fn tracks_appends(&self) -> bool {
+        self.0.as_ref().is_some_and(|tracked| tracked.may_rerun)
     }
 
-    /// Whether that is so, and the new content of a resource only adds text that the old one has.
-    pub fn doubles(&self, old: &[u8], new: &[u8]) -> bool {
-        self.may_double() && adds_only_old_text(old, new)
+    /// Says that a command has added to the end of a file. If a later attempt starts afresh and asks
+    /// for the same command, the Principal is asked whether it is a repeat.
+    pub fn note_appended(&self) {
+        self.0.iter().for_each(|tracked| tracked.appended.store(true, Relaxed));
     }
 
-    /// Says that a resource has its old content still or again, because the new one
-    /// [doubles](Seen::doubles) an edit. Whatever the runner returns, the action is recorded as
-    /// failed with this error, and the Principal is asked whether it is a repeat.
-    pub fn refuse_double(&self, resource: &str) -> ActError {
-        let why = format!(
-            "{resource} was left as it was: this only adds text that it has from before a break; \
-             if that is meant, ask `again`"
-        );
-        let error = ActError::Failed(why);
-        let guarded = self.0.iter().filter(|tracked| tracked.may_double);
-        guarded.for_each(|tracked| *lock(&tracked.doubled) = Some(error.clone()));
-        error
-    }
-
-    pub(super) fn doubled(&self) -> Option<ActError> {
-        lock(&self.0.as_ref()?.doubled).clone()
+    pub(super) fn has_appended(&self) -> bool {
+        self.0.as_ref().is_some_and(|tracked| tracked.appended.load(Relaxed))
     }
 
     /// Says in which version the action found a resource, or left it.

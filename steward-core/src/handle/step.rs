@@ -108,7 +108,7 @@ impl Attempt {
     /// The same in two halves, for a framework that calls back before and after its model.
     pub async fn begin_step(&self, name: &str) -> Result<Step, Error> {
         let (line, call) = (self.line.clone(), Fingerprint::of(&("step", name)));
-        if let Some(recorded) = line.replayed(|| call, false).await? {
+        if let Some(recorded) = line.replayed(|| call, line.replays_effects_only()).await? {
             return Ok(Step::Recorded(recorded.value().map_err(|(_, reason)| reason)));
         }
         self.count_step()?;
@@ -125,7 +125,7 @@ impl Attempt {
         }
         let value = (!is_too_deep(&value)).then(|| payload(&value)).flatten();
         ensure!(value.is_some(), TooLarge, "{}", too_large("a checkpoint"));
-        self.line.replayed(|| Fingerprint::of(&"checkpoint"), true).await?;
+        self.line.replayed(|| Fingerprint::of(&"checkpoint"), false).await?;
         self.count_step()?;
         self.line.submit(CheckpointSaved { value }).await?;
         self.line.drop_answers();

@@ -5,7 +5,7 @@ use steward_core::engine::Actor;
 use steward_core::{Call, Error, Matter, Pending, Principal};
 
 use super::cast::{MARK, Task};
-use super::scene::{Scene, number};
+use super::scene::{Scene, notes, number};
 use crate::oracle::Entry;
 
 fn text<'a>(request: &'a Call, name: &str) -> &'a str {
@@ -30,8 +30,15 @@ fn has_happened(scene: &Scene, action: u64, request: &Call) -> bool {
 /// What to say of a request that may repeat `earlier`. `None` is to reject it.
 fn compare(scene: &Scene, request: &Call, earlier: &Call) -> Option<&'static str> {
     if request.local {
-        // It is asked about only if its line is there, and no part adds one line twice.
-        return Some("same");
+        // No part adds one line twice.
+        let line = text(request, "line");
+        let there = scene.truth().has_line(&notes(line.split('.').next().unwrap()), line);
+        scene.world.count(if there {
+            "effect: an edit is not doubled"
+        } else {
+            "answer: a new edit"
+        });
+        return Some(if there { "same" } else { "new" });
     }
     let purpose = text(request, "purpose");
     let part = scene.part(purpose.split('.').next().unwrap());
@@ -67,7 +74,9 @@ async fn decide(principal: &Principal, scene: &Scene, it: &Pending) -> Result<()
             };
             choice
         }
-        // The only question that anybody asks is what to do about a change that cannot be undone.
+        // A model words one part in many ways.
+        Matter::Escalation { .. } if id.as_str().starts_with("reworded") => "same",
+        // The only other question is what to do about a change that cannot be undone.
         Matter::Escalation { .. } => {
             let mut truth = scene.truth();
             if truth.cleared.insert(id.to_string()) {

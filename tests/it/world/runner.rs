@@ -37,10 +37,6 @@ impl Outside {
         loop {
             let before = scene.truth().read(path);
             let after = edit(&before)?;
-            if permit.seen().doubles(before.as_bytes(), after.as_bytes()) {
-                scene.world.count("effect: an edit is not doubled");
-                return Err(permit.seen().refuse_double(path));
-            }
             let line = text(request, "line");
             let kept = json!({"path": path, "before": before, "after": after, "line": line});
             permit.keep_for_undo(&kept).await?;
@@ -85,6 +81,7 @@ impl Outside {
             ("exec", "generate") => {
                 let edit = |before: &str| Ok(format!("{before}{}\n", text(request, "line")));
                 self.change(permit, &notes(part), edit).await?;
+                permit.seen().note_appended();
             }
             ("exec", "test") => {
                 // It changes nothing, so there is nothing to put back.

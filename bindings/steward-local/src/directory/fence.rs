@@ -38,7 +38,10 @@ impl Root {
     }
 
     pub(super) fn mark(&self, place: &Path) -> Option<Mark> {
-        let found = self.parent(place).and_then(|(dir, name)| dir.symlink_metadata(name)).ok()?;
+        let found = match place.as_os_str().is_empty() {
+            true => self.dir.dir_metadata().ok()?,
+            false => self.parent(place).and_then(|(dir, name)| dir.symlink_metadata(name)).ok()?,
+        };
         Some((inode(&found), found.ctime(), found.ctime_nsec()))
     }
 }

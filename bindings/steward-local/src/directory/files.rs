@@ -157,13 +157,9 @@ impl Root {
     ) -> Result<Write, ActError> {
         let leaves = Vec::from_iter(seen.is_tracked().then(|| version_of(bytes)));
         let folders = self.missing_folders(&route.path);
-        let old = seen.may_double().then(|| self.content(&route.path).ok()).flatten();
-        if !folders.is_empty() || old.is_some() {
-            // A conflict must not leave new folders behind, nor be taken for a repeat.
+        if !folders.is_empty() {
+            // A conflict must not leave new folders behind.
             self.ensure_unchanged(seen, None, &leaves)?;
-        }
-        if old.is_some_and(|old| seen.doubles(&old, bytes)) {
-            return Err(seen.refuse_double(&route.typed));
         }
         let (dir, name) = self.made_parent(&route.path).map_err(|it| route.failed(it))?;
         self.note_folders(seen, &folders);

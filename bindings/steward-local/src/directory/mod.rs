@@ -1,5 +1,6 @@
 //! A folder as a managed resource.
 
+mod appends;
 #[cfg(target_os = "linux")]
 mod cached;
 mod change;

@@ -55,8 +55,18 @@ impl Root {
                 seconds.saturating_mul(1000).saturating_add(nanos / 1_000_000) >= time.as_millis()
             })
         };
-        if let Some(place) = self.place_of(name) {
-            return changed(place);
+        match self.place_of(name) {
+            // A file that was removed leaves its mark only on its folder.
+            Some(top) if self.state(top).is_folder() => {
+                let scope = Scope { places: vec![top.to_owned()], as_git: true };
+                let inner = |(it, state): (&PathBuf, &State)| {
+                    state.is_folder() && scope.covers(it) && changed(it)
+                };
+                return changed(top)
+                    || self.scan(&scope).ok().is_none_or(|it| it.entries.iter().any(inner));
+            }
+            Some(place) => return changed(place),
+            None => {}
         }
         // Any other name is a folder of many files, or a part of a repository.
         let git = Path::new(".git");

@@ -8,6 +8,7 @@ use serde_json::Value;
 use steward_core::policy::only_reads;
 use steward_core::{ActError, Permit, Repeat, Resolution, Seen, Touch, Versions};
 
+use super::appends::{Ends, names};
 use super::scan::Scope;
 use super::state::version_of;
 use super::undo::{Snapshot, Undo};
@@ -29,6 +30,7 @@ pub struct Watch {
     started: Option<Instant>,
     /// The folders that it may have to make.
     folders: Vec<PathBuf>,
+    ends: Option<Ends>,
     before: Option<Snapshot>,
 }
 
@@ -102,21 +104,23 @@ impl Directory {
         compared: Scope,
     ) -> Result<Watch, ActError> {
         let (seen, mut watch) = (permit.seen().clone(), self.idle_watch());
-        let (guards, guarded) = (seen.may_double() && !written.places.is_empty(), written.clone());
-        watch.started = written.as_git.then(Instant::now);
+        let is_command = written.as_git;
         if seen.is_tracked() && !written.places.is_empty() {
-            let words = permit.request().params.values().map(Value::to_string).collect::<String>();
+            let words = words_of(permit.request().params.values());
             let look = move |root: &Root| {
                 let folders = written.places.iter().flat_map(|it| root.missing_folders(it));
-                (root.current(&seen, &written, &words), folders.collect())
+                let (current, folders) = (root.current(&seen, &written, &words), folders.collect());
+                (
+                    current,
+                    folders,
+                    seen.tracks_appends().then(|| root.ends(written, &words)).flatten(),
+                )
             };
-            (watch.current, watch.folders) = self.blocking(look).await.map_err(ActError::Failed)?;
+            (watch.current, watch.folders, watch.ends) =
+                self.blocking(look).await.map_err(ActError::Failed)?;
         }
+        watch.started = is_command.then(Instant::now);
         if !permit.may_be_undone() {
-            if guards {
-                let snapshot = self.blocking(move |root| root.snapshot(guarded)).await.flatten();
-                watch.before = snapshot.ok();
-            }
             return Ok(watch);
         }
         let so_far = match compared.places.is_empty() {
@@ -134,40 +138,54 @@ impl Directory {
 
     fn idle_watch(&self) -> Watch {
         let (read, current, folders) = Default::default();
-        Watch { directory: self.clone(), read, current, started: None, folders, before: None }
+        Watch {
+            directory: self.clone(),
+            read,
+            current,
+            started: None,
+            folders,
+            ends: None,
+            before: None,
+        }
     }
 }
 
 impl Watch {
     /// Call this once the tool has run, whether or not it succeeded, and then settle the permit.
     pub async fn finish(self, permit: &Permit) {
-        let (Self { directory, read, mut current, started, folders, before }, seen) =
+        let (Self { directory, read, mut current, started, folders, ends, before }, seen) =
             (self, permit.seen().clone());
         read.into_iter().for_each(|(name, version)| seen.note(name, version));
         if started.is_some_and(|started| started.elapsed() > BRIEF) {
             current.clear();
         }
-        let undoable = permit.may_be_undone();
-        if current.is_empty() && folders.is_empty() && before.is_none() {
+        if current.is_empty() && folders.is_empty() && ends.is_none() && before.is_none() {
             return;
         }
         let look = directory.blocking(move |root| {
-            if let Some(before) = before.as_ref().filter(|_| seen.may_double()) {
-                root.take_back_doubles(before, &seen);
+            if ends.is_some_and(|ends| root.has_appended(&ends)) {
+                seen.note_appended();
             }
             for (name, place) in current {
                 seen.note(name, root.state(&place).version());
             }
             root.note_folders(&seen, &folders);
-            before
-                .filter(|_| undoable)
-                .map(|before| root.plan_return(before).unwrap_or_else(Undo::impossible))
+            before.map(|before| root.plan_return(before).unwrap_or_else(Undo::impossible))
         });
         if let Ok(Some(undo)) = look.await {
             // If this fails, the record still says that its changes are not known.
             undo.keep(permit).await.ok();
         }
     }
+}
+
+/// The texts among a request's parameters, as one.
+fn words_of<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
+    let words = |value: &Value| match value {
+        Value::Array(items) => words_of(items),
+        value => format!("{} ", value.as_str().unwrap_or_default()),
+    };
+    values.into_iter().map(words).collect()
 }
 
 impl Root {
@@ -184,9 +202,8 @@ impl Root {
     fn current(&self, seen: &Seen, scope: &Scope, words: &str) -> Vec<(String, PathBuf)> {
         // Files that a tool names have just been checked, and a redo may have found its own work.
         let checked = !scope.as_git;
-        let is_named = |place: &Path| {
-            place.file_name().is_some_and(|name| words.contains(&*name.to_string_lossy()))
-        };
+        let is_named =
+            |place: &Path| place.file_name().is_some_and(|name| names(words).any(|it| name == it));
         let is_current = |name: &str, place| {
             checked
                 || (is_named(place)

@@ -122,7 +122,7 @@ async fn a_command_does_not_hide_somebody_elses_edit() {
 #[tokio::test]
 async fn an_edit_while_a_command_runs_is_not_taken_for_the_commands_own() {
     // The first does not name the file, and the second leaves time for a person.
-    for work in ["true", "cat notes/a.md; sleep 2"] {
+    for work in ["echo data.md", "cat notes/a.md; sleep 2"] {
         let mut site = Site::new();
         site.card.writable = texts(&["."]);
         let world = site.open().await;

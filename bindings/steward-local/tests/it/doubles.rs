@@ -42,7 +42,9 @@ async fn an_edit_is_there_once_unless_the_principal_calls_it_new() {
         ),
         (r#"act("write", "repo/list", content=old() + "one;")"#, "zero\none;", "zero\none;one;"),
         (r#"sh("echo one >> list")"#, "zero\none\n", "zero\none\none\n"),
-        (r#"sh("sed -i '1a one' list")"#, "zero\none\n", "zero\none\none\n"),
+        (r#"sh("cat list | tail -1 | tee -a list; false")"#, "zero\nzero\n", "zero\nzero\nzero\n"),
+        (r#"sh("echo one >>'made'; cp made list")"#, "one\n", "one\none\n"),
+        (r#"act("write", "repo/list", content=old().replace("z", "z-"))"#, "z-ero\n", "z--ero\n"),
     ];
     for (edit, once, twice) in cases {
         for (answer, left) in [("same", once), ("new", twice)] {
@@ -58,8 +60,22 @@ async fn an_edit_is_there_once_unless_the_principal_calls_it_new() {
 }
 
 #[tokio::test]
+async fn a_backup_is_not_replaced_by_moving_again() {
+    let edit =
+        r#"act("move", ["repo/list", "repo/old"]) and act("write", "repo/list", content="")"#;
+    let world = corrected(edit).await;
+    world.host.principal().answer(world.pending().await.id, "same").await.unwrap();
+    assert_eq!(claims(&world.host.run().await.unwrap(), "worker"), ["done"]);
+    assert_eq!(world.get("repo/old").unwrap(), "zero\n");
+}
+
+#[tokio::test]
 async fn a_command_that_doubles_nothing_just_runs_again() {
-    for edit in [r#"sh("sed -i s/zero/one/ list")"#, r#"sh("date +%N > list; mkdir -p out")"#] {
+    for edit in [
+        r#"act("write", "repo/list", content=str(job["attempt"]) + old()) and sh("echo ran >> log")"#,
+        r#"sh("sed -i s/zero/one/ list")"#,
+        r#"sh("date +%N > list; mkdir -p out")"#,
+    ] {
         let world = corrected(edit).await;
         assert_eq!(claims(&world.host.run().await.unwrap(), "worker"), ["done"], "{edit}");
     }

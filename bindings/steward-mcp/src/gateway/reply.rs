@@ -11,8 +11,9 @@ use super::catalogue::Nature;
 const EVIDENCE: &str = "steward/evidence";
 const FROM_RECORD: &str = "steward/from_record";
 
-const GIVEN_UP: &str = "This answer is from the record. You gave this call up before, but it was \
-    carried out. It was not done again.";
+const GIVEN_UP: &str = "This answer is from the record. You made this call before and may have \
+    given it up, but it was carried out. It was not done again. If you mean it to happen once more, \
+    call again.";
 const OUTDATED: &str = "Nothing was done now. The output above is from the record: you gave this \
     call up before, but it was carried out. Things may have changed since. Make the same call again \
     only if you want it done once more.";

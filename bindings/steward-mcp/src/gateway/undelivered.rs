@@ -3,8 +3,9 @@
 //! The gate cannot know this. It has handed the outcome over, and with no break in between it takes
 //! the same request for a second effect. So the client's next such call gets that result from here.
 //!
-//! A client may also time out and say nothing, or ask again in other words. Where that may be so, the
-//! gate is told that the outcome may not have arrived, and its repeat guard takes over.
+//! A client may also time out and say nothing, so a slow call counts as one that it may have given up.
+//! If it then asks in other words, the gate is told that the outcome may not have arrived, and its
+//! repeat guard takes over.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -21,6 +22,8 @@ use super::handler::Call;
 
 /// How many results that were sent are kept, in case a cancellation crosses one on its way.
 const SENT: usize = 16;
+/// The same for the results of slow outward calls.
+const SENT_SLOWLY: usize = 1024;
 
 /// Calls that a client makes at once arrive within this time of each other.
 const AT_ONCE: Duration = Duration::from_millis(200);
@@ -34,6 +37,7 @@ pub(super) struct Undelivered(Mutex<Vec<Arc<Effect>>>);
 
 struct Effect {
     request: Request,
+    nature: Nature,
     /// The id by which the client had it carried out.
     approval: Option<String>,
     caller: RequestContext<RoleServer>,
@@ -59,24 +63,45 @@ impl Effect {
         self.cancelled.load(Relaxed) || (self.caller.ct.is_cancelled() && !self.has_ended())
     }
 
-    /// Whether a client that makes this request may be doing so because it missed this result.
-    fn may_be_missed_by(&self, request: &Request, nature: Nature) -> bool {
-        let (same, ended) = (self.request == *request, self.took.get());
-        let waited = ended.copied().unwrap_or_else(|| self.began.elapsed());
-        match nature {
-            _ if self.doubted.load(Relaxed) || self.request.action != request.action => false,
+    fn waited(&self) -> Duration {
+        self.took.get().copied().unwrap_or_else(|| self.began.elapsed())
+    }
+
+    /// Whether a client that makes the very same call may have timed out on this one.
+    fn may_have_timed_out(&self) -> bool {
+        let enough = match self.nature {
+            Nature::Read | Nature::Change | Nature::Outward { keyed: true } => return false,
             // The later call takes the wait over.
-            _ if ended.is_none() && self.needs_approval.load(Relaxed) => false,
-            Nature::Outward { keyed: false } | Nature::Command if same && ended.is_none() => {
-                waited >= AT_ONCE
-            }
-            Nature::Outward { keyed: false } => {
-                self.is_given_up() || waited >= if same { SLOW } else { VERY_SLOW }
-            }
+            _ if !self.has_ended() && self.needs_approval.load(Relaxed) => return false,
+            Nature::Outward { .. } if !self.has_ended() => AT_ONCE,
+            Nature::Outward { .. } => SLOW,
             // Commands are often slow, and are run again on purpose after a change.
-            Nature::Command => same && waited >= VERY_SLOW && !self.overtaken.load(Relaxed),
-            Nature::Read | Nature::Change | Nature::Outward { keyed: true } => false,
-        }
+            Nature::Command if self.overtaken.load(Relaxed) => return false,
+            Nature::Command if !self.has_ended() => AT_ONCE,
+            Nature::Command => VERY_SLOW,
+        };
+        self.waited() >= enough
+    }
+
+    /// Whether a call is this one again, and so gets its result.
+    fn is_retried_by(&self, request: &Request, call: &Call<'_>) -> bool {
+        // An approval serves once. A second effect that needs one is the Principal's to tell apart.
+        let same_approval = call.approval.is_some() && call.approval == self.approval;
+        let timed_out = self.may_have_timed_out() && !self.needs_approval.load(Relaxed);
+        self.request == *request
+            && (self.is_given_up() || timed_out || (same_approval && self.waited() >= SLOW))
+    }
+
+    /// Whether any other request may come of the client's having missed this result.
+    fn may_be_missed_by(&self, request: &Request) -> bool {
+        let same = (&self.request.resources, &self.request.params)
+            == (&request.resources, &request.params);
+        let unheard = self.nature == Nature::Outward { keyed: false }
+            && (self.is_given_up() || self.waited() >= VERY_SLOW)
+            && (self.has_ended() || !self.needs_approval.load(Relaxed));
+        !self.doubted.load(Relaxed)
+            && self.request.action == request.action
+            && (unheard || (same && self.may_have_timed_out()))
     }
 
     /// Its result, once it has ended with one.
@@ -109,7 +134,7 @@ impl Undelivered {
 
     pub(super) fn begin(&self, request: &Request, nature: Nature, call: &Call<'_>) -> Delivery<'_> {
         let mut list = self.lock();
-        let place = list.iter().position(|it| it.is_given_up() && it.request == *request);
+        let place = list.iter().position(|it| it.is_retried_by(request, call));
         let earlier = place.map(|place| list.remove(place)).map(|it| {
             let outdated = match nature {
                 Nature::Outward { .. } => false,
@@ -118,16 +143,21 @@ impl Undelivered {
             };
             (it, outdated)
         });
-        let missed = |it: &&Arc<Effect>| earlier.is_none() && it.may_be_missed_by(request, nature);
+        let missed = |it: &&Arc<Effect>| earlier.is_none() && it.may_be_missed_by(request);
         let missed = list.iter().filter(missed).cloned().collect();
         list.iter().for_each(|it| it.overtaken.store(true, Relaxed));
-        let sent = |it: &Arc<Effect>| it.has_ended() && !it.is_given_up();
-        let excess = list.iter().filter(|it| sent(it)).count().saturating_sub(SENT);
-        list.extract_if(.., |it| sent(it)).take(excess).for_each(drop);
+        for (slow, kept) in [(false, SENT), (true, SENT_SLOWLY)] {
+            let sent = |it: &Arc<Effect>| {
+                it.has_ended() && !it.is_given_up() && it.may_have_timed_out() == slow
+            };
+            let excess = list.iter().filter(|it| sent(it)).count().saturating_sub(kept);
+            list.extract_if(.., |it| sent(it)).take(excess).for_each(drop);
+        }
 
         let (sender, done) = watch::channel(None);
         let effect = Arc::new(Effect {
             request: request.clone(),
+            nature,
             approval: call.approval.clone(),
             caller: call.context.clone(),
             began: Instant::now(),
@@ -149,10 +179,12 @@ impl Undelivered {
         }
     }
 
-    /// The request of an approval that a call has used, if the client gave that call up.
+    /// The request of an approval that a call has used, if the client may have given that call up.
     pub(super) fn request_of(&self, approval: &str) -> Option<Request> {
         let list = self.lock();
-        let used = |it: &&Arc<Effect>| it.is_given_up() && it.approval.as_deref() == Some(approval);
+        let used = |it: &&Arc<Effect>| {
+            it.approval.as_deref() == Some(approval) && (it.is_given_up() || it.waited() >= SLOW)
+        };
         list.iter().find(used).map(|it| it.request.clone())
     }
 }

@@ -84,7 +84,7 @@ async fn an_effect_that_is_cancelled_too_late_happens_once() {
     }
     client.cancel(1).await;
     let result = client.ask("stock", slow).await;
-    assert_has(&result, &["evidence: act-", "You gave this call up before", r#""isError":false"#]);
+    assert_has(&result, &["evidence: act-", "may have given it up", r#""isError":false"#]);
     assert_eq!(result["_meta"]["steward/from_record"], "undelivered");
     assert_eq!(heard(&site).await["bought"], json!(["atlas"]));
 }
@@ -100,7 +100,7 @@ async fn a_client_that_times_out_without_a_word_and_calls_again_gets_one_effect(
             false => tokio::time::sleep(std::time::Duration::from_millis(700)).await,
         }
         let result = client.ask("stock", slow).await;
-        assert_eq!(result["_meta"]["steward/from_record"], "repeated", "{result}");
+        assert_eq!(result["_meta"]["steward/from_record"], "undelivered", "{result}");
         assert_eq!(heard(&site).await["bought"], json!(["atlas"]));
     }
 }
@@ -180,7 +180,7 @@ async fn a_request_is_carried_out_by_its_id_once_even_if_the_result_is_not_heard
     assert_has(&client.ask("carry_out", by_id.clone()).await, &["not done yet"]);
     site.approve().await;
     unheard(&mut client, "carry_out", &by_id).await;
-    assert_has(&client.ask("carry_out", by_id.clone()).await, &["You gave this call up before"]);
+    assert_has(&client.ask("carry_out", by_id.clone()).await, &["may have given it up"]);
     assert_has(&client.ask("carry_out", by_id).await, &["already used", r#""isError":true"#]);
     assert_eq!(heard(&site).await["bought"], json!(["atlas"]));
 }

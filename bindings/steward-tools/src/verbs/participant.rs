@@ -16,7 +16,8 @@ use crate::{NoArguments, Tools};
 
 const ISSUED: &str = "This order is from the record: it was issued before a break, and no second \
     one was issued. If you gave it other words than those under `earlier`, it starts again with \
-    them. Use wait for its result, or a new id for further work.";
+    them, unless the Principal has called them the same. Use wait for its result, or a new id for \
+    further work.";
 const REPORTED_FOR_CHECKS: &str = "reported, which does not mean accepted: if one of the order's \
     checks failed, its output is in the feedback of the next attempt";
 

@@ -60,6 +60,12 @@ pub(crate) struct Change {
     /// For an outward effect, who knows of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) holder: Option<Holder>,
+    /// For a write, a hash of its file and of the text that it adds there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) adds: Option<Fingerprint>,
+    /// For a command, whether it added to the end of a file.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) appended: bool,
     /// For a command, how it ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) exit: Option<Exit>,

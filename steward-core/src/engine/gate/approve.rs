@@ -199,10 +199,12 @@ impl Ask {
             return self.deny(tx, &denial, Some(resource));
         }
         let earlier = twin.map(|twin| Serial::Action.id::<Id>(twin.action)).transpose()?;
-        why.extend(earlier.iter().map(|it| match self.doubles {
-            true => format!("it only adds text that is there already, as from {it} before a break"),
-            false => format!("it may repeat {it}, from before a break"),
-        }));
+        let repeats = match &self.prepared.call {
+            call if call.local && call.is_command() => "it may add to a file again, as did",
+            call if call.local && self.adds.is_some() => "it adds the same text as",
+            _ => "it may repeat",
+        };
+        why.extend(earlier.iter().map(|it| format!("{repeats} {it}, from before a break")));
         why.extend(
             self.approved_alike(tx, order)
                 .map(|it| format!("{it}, for a request like it, is approved and unused")),

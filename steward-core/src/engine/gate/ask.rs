@@ -37,8 +37,8 @@ pub struct Ask {
     pub(crate) nth: Option<u32>,
     /// Whether the store has failed the attempt, so that an answer on record may not have reached it.
     pub(crate) after_outage: bool,
-    /// Whether its runner has found that it would make an earlier edit twice.
-    pub(crate) doubles: bool,
+    /// For a write, a hash of its file and of what it adds to the text that the attempt has read.
+    pub(crate) adds: Option<Fingerprint>,
     pub(crate) inspected: Option<Arc<Inspected>>,
     /// Which of its order's checks it is, if the host asks for one.
     pub(crate) check: Option<u32>,
@@ -92,7 +92,7 @@ impl Ask {
             awaited: None,
             nth: None,
             after_outage: false,
-            doubles: false,
+            adds: None,
             inspected: None,
             check: None,
             approval_only: false,
@@ -180,8 +180,8 @@ pub struct Permitted {
     pub(crate) expected: Option<Versions>,
     /// Whether an earlier try at it may have succeeded.
     pub(crate) unsure: bool,
-    /// Whether it could make an edit from before a break twice.
-    pub(crate) may_double: bool,
+    /// Whether it is a command that a later attempt may run again without undoing it.
+    pub(crate) may_rerun: bool,
     /// Whether it may have to be undone.
     pub(crate) undoable: bool,
 }
@@ -283,11 +283,8 @@ impl Command for Ask {
             return self.answer_with(tx, action, Recall::default());
         }
 
-        let edit = unkeyed.filter(|_| !request.again).and_then(|identity| {
-            let edit = tx.earlier_edit(order, call, identity)?;
-            Some((edit, self.doubles || tx.removes_again(order, identity, edit.action)))
-        });
-        let twin = twin.or(edit.filter(|(_, doubles)| *doubles).map(|(edit, _)| edit));
+        let edit = unkeyed.filter(|_| !request.again);
+        let twin = twin.or_else(|| tx.earlier_edit(order, call, edit?, self.adds));
 
         // The Principal may find it the same as its twin, and then there is nothing to pay.
         let affordable = tx.ensure_can_pay(order, &judgement.charges);
@@ -317,11 +314,7 @@ impl Command for Ask {
             Ok(()) if self.approval_only => {
                 Ok(Ruling::Ready(tx.attempt(tx.by)?.0.id().clone().into()))
             }
-            Ok(()) => {
-                let known = approval.as_ref().and_then(|id| tx.approval(id.as_str()).ok());
-                let may_double = edit.is_some() && known.is_none_or(|(_, it)| it.earlier.is_none());
-                tx.with_slot(|tx| self.permit(tx, judgement, place, twin, approval, may_double))
-            }
+            Ok(()) => tx.with_slot(|tx| self.permit(tx, judgement, place, twin, approval)),
             Err(denial) => self.deny(tx, &denial.message, None),
         }
     }
@@ -335,7 +328,6 @@ impl Ask {
         place: Option<Place>,
         twin: Option<Twin>,
         approval: Option<Id>,
-        may_double: bool,
     ) -> Result<Ruling, Refusal> {
         let Prepared { identity, key, call, own_tool, .. } = &*self.prepared;
         let (order, run) = tx.attempt(tx.by)?;
@@ -347,7 +339,9 @@ impl Ask {
             let read = expected.take().unwrap_or_default();
             expected = Some(inspected.versions.clone().into_iter().chain(read).collect());
         }
-        let undoable = call.local && self.check.is_none() && tx.undoes_changes(order);
+        let is_edit = call.local && self.check.is_none();
+        let undoable = is_edit && tx.undoes_changes(order);
+        let may_rerun = is_edit && call.is_command() && !undoable && order.past.tape != 0;
         let same = |it: &u64| tx.data.actions.get(it).is_some_and(|it| it.identity() == *identity);
         let repeats = twin.map(|twin| twin.action).filter(same);
         let effect = place.as_ref().map(|place| place.effect);
@@ -362,6 +356,7 @@ impl Ask {
             keyed_call: key.and(*identity),
             key: *key,
             call_id: self.call_id(order),
+            adds: self.adds.filter(|_| is_edit),
             check: self.check,
             own_tool: *own_tool,
             repeats: repeats.map(|seq| Serial::Action.id(seq)).transpose()?,
@@ -376,7 +371,7 @@ impl Ask {
             cards: judgement.cards,
             expected,
             unsure: place.is_some_and(|place| place.unsure),
-            may_double,
+            may_rerun,
             undoable,
         }))
     }

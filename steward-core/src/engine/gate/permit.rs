@@ -43,6 +43,9 @@ pub(crate) struct ActionPermitted {
     /// A hash of the order, the request and its framework's id for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) call_id: Option<Fingerprint>,
+    /// For a local write, a hash of its file and of the text that it adds there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) adds: Option<Fingerprint>,
     /// Which of its order's checks it is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) check: Option<u32>,
@@ -158,7 +161,7 @@ impl ActionPermitted {
 
 impl Event for ActionPermitted {
     const BY: Roles = Roles::ATTEMPT;
-    const TEXT: &'static [&'static str] = &[PARAMS, "effect", "call", "call_id"];
+    const TEXT: &'static [&'static str] = &[PARAMS, "effect", "call", "call_id", "adds"];
 
     fn payload(&self) -> Option<&RawValue> {
         self.whole.as_deref()
@@ -188,6 +191,7 @@ impl Event for ActionPermitted {
             unsure: last_try(effect).is_some_and(Action::leaves_doubt),
             identity: self.identity(),
             key: self.key,
+            adds: self.adds,
             charges: self.charges.clone(),
             worker: Some(run.worker.clone()),
             holder: outward.then(|| Holder { order: id.clone(), pass, recalled: false }),

@@ -253,6 +253,9 @@ pub(crate) struct ActionSettled {
     /// The resource that somebody else had changed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) conflict: Option<Arc<str>>,
+    /// Whether it is a command that added to the end of a file.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) appended: bool,
     #[serde(skip)]
     output: Option<Arc<RawValue>>,
 }
@@ -268,6 +271,7 @@ impl ActionSettled {
             assumed: false,
             versions,
             conflict: None,
+            appended: false,
             output: None,
         }
     }
@@ -346,6 +350,7 @@ impl Event for ActionSettled {
         if let Some(change) = &mut action.change {
             change.exit = exit.filter(|_| action.call.is_command());
             change.assumed = self.assumed || *stamp.by == Actor::Principal;
+            change.appended |= self.appended;
             change.untold |= !known;
             change.conflict |= self.conflict.is_some() && !known;
             change.worker.take_if(|_| self.outcome != Outcome::Abandoned);

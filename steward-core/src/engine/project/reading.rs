@@ -120,7 +120,7 @@ impl Command for AskCheck {
         let id: Id = Serial::Action.id(seq)?;
         let (idempotency_key, expected) = (None, None);
         Ok(Ok(Permitted {
-            may_double: false,
+            may_rerun: false,
             id,
             idempotency_key,
             authority,

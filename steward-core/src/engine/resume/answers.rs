@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::tape::Taped;
-use crate::artifacts::{GoalId, WorkOrderId};
+use crate::artifacts::{EscalationRequest, GoalId, WorkOrderId};
 use crate::engine::State;
 use crate::engine::actor::{Actor, Roles};
 use crate::engine::command::{Command, Tx};
@@ -75,35 +75,34 @@ pub(crate) struct Recording<C> {
     pub(crate) call: Fingerprint,
 }
 
-/// A reply that tells whether its command was carried out, or has to be given again later.
-pub(crate) trait Given {
-    fn is_given(&self) -> bool;
+/// What came of such a command.
+pub(crate) enum Given {
+    Yes,
+    /// Nothing. Give it again once the log has grown.
+    Later,
+    /// Nothing. Give it again once the Principal has answered this.
+    Asks(Box<EscalationRequest>),
 }
 
-impl Given for () {
-    fn is_given(&self) -> bool {
-        true
+impl From<()> for Given {
+    fn from((): ()) -> Self {
+        Self::Yes
     }
 }
 
-impl Given for bool {
-    fn is_given(&self) -> bool {
-        *self
-    }
-}
+impl<C: Command<Reply: Into<Given>>> Command for Recording<C> {
+    type Reply = Given;
 
-impl<C: Command<Reply: Given>> Command for Recording<C> {
-    type Reply = bool;
-
-    fn decide(&self, tx: &mut Tx) -> Result<bool, Refusal> {
-        if !self.command.decide(tx)?.is_given() {
-            return Ok(false);
+    fn decide(&self, tx: &mut Tx) -> Result<Given, Refusal> {
+        let given = self.command.decide(tx)?.into();
+        if !matches!(given, Given::Yes) {
+            return Ok(given);
         }
         let answer = Answer { call: self.call, at: tx.revision(), action: None, changes: true };
         let (attempt, answers) = (tx.by.clone(), [answer].into());
         KeepAnswers { attempt, answers, payload: None, parallel: false, failing: false }
             .decide(tx)?;
-        Ok(true)
+        Ok(given)
     }
 
     fn goal(&self) -> Option<&GoalId> {

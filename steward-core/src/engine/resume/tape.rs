@@ -37,6 +37,8 @@ pub(crate) struct Tape {
     /// In the order in which they were made.
     pub(crate) calls: Vec<TapedCall>,
     pub(crate) spending: Vec<(Arc<str>, u64)>,
+    /// Whether it starts at a checkpoint, and not at the top.
+    pub(crate) from_checkpoint: bool,
     /// The effects that the pass had before its last checkpoint, and which time it asked for each.
     pub(crate) skipped: Vec<(Fingerprint, u32)>,
     /// The requests whose outcome is unknown.
@@ -282,6 +284,7 @@ impl State {
         let skipped = skipped.filter(|it| it.pass() == order.past.tape);
         Tape {
             calls,
+            from_checkpoint: saved != 0,
             skipped: skipped.filter_map(|it| Some((it.identity()?, it.effect?.1))).collect(),
             spending: spending.map(|(_, it)| it.clone()).collect(),
             unsure: actions.filter(is_unsure).filter_map(Action::identity).collect(),

@@ -45,7 +45,10 @@ impl State {
             let kept = action.change.as_ref()?.undo;
             // A runner keeps what it needs before it writes, so this write never began.
             let idle = kept.is_none() && action.doubted && action.call.repeat == Repeat::Safe;
-            (!idle).then(|| Undo { action: seq, request: action.call.clone(), kept })
+            // What an order has delivered stands, if it is reopened after all.
+            let delivered =
+                kept.is_some_and(|it| !self.data.scratch.contains_key(&(order.seq, it)));
+            (!idle && !delivered).then(|| Undo { action: seq, request: action.call.clone(), kept })
         };
         own.rev().filter_map(undo).collect()
     }
@@ -127,6 +130,8 @@ impl Event for ActionUndone {
         state.forget_versions_of(&id, &call);
         state.update_change(seq, |change| change.undone = !self.stands);
         if self.stands {
+            // The Principal has put things right by hand, so no later edit is taken to repeat it.
+            state.leave_pass(seq);
             let text = format!("{} ({call}) could not be undone, and stands", self.action);
             state.note(id.as_str(), NoteKind::PathChange, stamp, &text);
         }

@@ -1,7 +1,7 @@
 //! A program that starts afresh, or from a checkpoint, makes no edit twice.
 
 use futures::executor::block_on;
-use steward_core::artifacts::RiskLevel;
+use steward_core::artifacts::{RiskLevel, WorkOrder};
 
 use super::*;
 
@@ -56,6 +56,7 @@ fn other_edits_after_a_send_back_ask_nobody() {
         ("f() {\n}\n", "f() {\n}\n}\n\n"),
         ("helo there\n", "hello there\n"),
         ("a\nb\n", "b\na\n\n"),
+        ("#[test]\nfn a\nfn b\n", "#[test]\nfn a\n#[test]\nfn b\n"),
     ];
     for (first, second) in cases {
         let mends = move |attempt: Attempt| async move {
@@ -214,5 +215,46 @@ fn an_edit_whose_outcome_was_lost_is_not_doubled_either() {
         desk.answer("same").await;
         desk.finish().await;
         assert_eq!(desk.outside.file("ledger"), "x\ny\n");
+    });
+}
+
+#[test]
+fn a_program_that_reads_its_settings_first_still_replays_from_its_checkpoint() {
+    async fn counts(attempt: Attempt) -> Ended {
+        read(&attempt, "settings").await?;
+        attempt.checkpoint(&1).await?;
+        let count = read(&attempt, "count").await?.parse().unwrap_or(0);
+        put(&attempt, "count", &(count + 1).to_string()).await?;
+        hang_at_first(&attempt).await;
+        Ok(Report::completed())
+    }
+    block_on(async {
+        let desk = Desk::new().await.start(counts).await.crash().await;
+        desk.finish().await;
+        assert_eq!(desk.outside.file("count"), "1");
+    });
+}
+
+#[test]
+fn what_a_suborder_has_delivered_is_not_undone_when_it_gets_other_words() {
+    async fn leads(attempt: Attempt) -> Ended {
+        let task = if attempt.assignment().attempt == 1 { "a" } else { "b" }.to_owned();
+        attempt.delegate(WorkOrder { task, ..order("sub", "w") }).await?;
+        attempt.wait("sub").await?;
+        hang_at_first(&attempt).await;
+        Ok(Report::completed())
+    }
+    async fn adds_its_task(attempt: Attempt) -> Ended {
+        append(&attempt, "ledger", &attempt.order().task).await?;
+        Ok(Report::completed())
+    }
+    block_on(async {
+        let top = ParticipantCard { resume: Some(Resume::Replay), ..card("w") };
+        let desk = Desk::new().await.employ(card("lead"), leads).await;
+        let desk = desk.employ(top, adds_its_task).await;
+        desk.submit((order("work", "lead"), grant("auth").allow(["read", "write"]).depth(1))).await;
+        let desk = desk.crash().await;
+        desk.finish().await;
+        assert_eq!(desk.outside.file("ledger"), "ab");
     });
 }

@@ -64,9 +64,6 @@ impl Outside {
         if old != new {
             permit.seen().ensure_unchanged(path, &version(&old))?;
         }
-        if permit.seen().doubles(old.as_bytes(), new.as_bytes()) {
-            return Err(permit.seen().refuse_double(path));
-        }
         permit.keep_for_undo(&json!([path, old, new])).await?;
         self.things().files.insert(path.clone(), new.into());
         permit.seen().note(path, version(new));

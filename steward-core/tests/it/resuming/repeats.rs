@@ -138,6 +138,34 @@ fn an_id_that_is_used_again_for_another_task_has_that_task_done() {
 }
 
 #[test]
+fn a_lead_that_rewords_after_every_restart_comes_to_an_end() {
+    async fn leads(attempt: Attempt) -> Ended {
+        let task = format!("Refund, take {}.", attempt.assignment().attempt);
+        attempt
+            .delegate(WorkOrder { task, ..order("sub", "payer").risk(RiskLevel::Medium) })
+            .await?;
+        attempt.wait("sub").await?;
+        Ok(Report::completed())
+    }
+    block_on(async {
+        let mut desk = led_by(leads, refunds).await;
+        for _ in 0..5 {
+            let waiting = desk.run().await.decisions_needed;
+            desk = desk.restart().await;
+            for it in waiting {
+                match it.matter {
+                    Matter::Escalation { .. } => desk.principal.answer(&it.id, "same").await,
+                    _ => desk.principal.approve(&it.id).await,
+                }
+                .unwrap();
+            }
+        }
+        desk.finish().await;
+        assert_eq!(desk.outside.payments(), 1);
+    });
+}
+
+#[test]
 fn an_outcome_that_may_not_have_arrived_is_guarded_as_after_a_break() {
     block_on(async {
         let desk = Desk::new().await;

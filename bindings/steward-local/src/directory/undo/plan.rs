@@ -5,12 +5,10 @@ use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use steward_core::Seen;
 
 use super::{Change, Moved, Undo};
 use crate::directory::Root;
-use crate::directory::files::Draft;
-use crate::directory::place::{resource, sync};
+use crate::directory::place::resource;
 use crate::directory::route::Route;
 use crate::directory::scan::{Scan, Scope};
 use crate::directory::state::{State, version_of, version_of_all};
@@ -72,24 +70,6 @@ impl Root {
         });
         let contents = files.filter_map(|(_, path)| self.content(&path).ok().map(|it| (path, it)));
         Ok(Snapshot { scope, scan, contents: contents.collect() })
-    }
-
-    /// Puts back each file in which a program has only doubled an edit from before a break.
-    pub(in crate::directory) fn take_back_doubles(&self, snapshot: &Snapshot, seen: &Seen) {
-        let put_back = |path: &Path, old: &[u8]| {
-            let (dir, name) = self.parent(path)?;
-            Draft::new(dir.try_clone()?, name, old, None)?.publish()?;
-            sync(&dir)
-        };
-        for (path, old) in &snapshot.contents {
-            let changed = snapshot.scan.entries.get(path) != Some(&self.state(path));
-            if changed
-                && self.content(path).is_ok_and(|new| seen.doubles(old, &new))
-                && put_back(path, old).is_ok()
-            {
-                seen.refuse_double(&resource(&self.id, path));
-            }
-        }
     }
 
     /// What leads from the present state back to a snapshot.
