@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use steward_core::artifacts::{GoalStatus, OrderStatus, Timestamp};
 use steward_core::testing::records_with_content;
 use steward_core::{
-    ActError, Attempt, Clock, FORMAT_VERSION, Failure, Host, Permit, Plan, Report, Request, Runner,
-    Store, StoreError, async_trait, verify,
+    ActError, Attempt, Bundle, Clock, FORMAT_VERSION, Failure, Host, Permit, Plan, Report, Request,
+    Runner, Store, StoreError, async_trait, verify,
 };
 
 use crate::{journal, mark, open, read_all, tree};
@@ -167,6 +167,14 @@ fn a_store_of_format_2_opens_with_its_steps_its_keys_and_what_was_erased() {
     });
 }
 
+#[test]
+fn a_bundle_of_format_2_imports_with_every_record_of_its_store() {
+    let (bundle, dir) =
+        (fs::read(fixture(2).join("bundle.jsonl")).unwrap(), tempfile::tempdir().unwrap());
+    block_on(Bundle::read(&bundle[..], None).unwrap().import(&open(&dir).unwrap())).unwrap();
+    assert!(read_all(&dir).unwrap().starts_with(&read_all(copy(2)).unwrap()));
+}
+
 fn parse<T: serde::de::DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
 }
@@ -226,4 +234,7 @@ fn rewrite() {
     fs::create_dir_all(journal(&fixture).parent().unwrap()).unwrap();
     fs::copy(journal(&dir), journal(&fixture)).unwrap();
     fs::copy(mark(&dir), mark(&fixture)).unwrap();
+    let mut bundle = Vec::new();
+    block_on(steward_core::export_exactly(&open(&dir).unwrap(), &mut bundle)).unwrap();
+    fs::write(fixture.join("bundle.jsonl"), bundle).unwrap();
 }

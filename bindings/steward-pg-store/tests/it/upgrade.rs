@@ -1,4 +1,4 @@
-//! A database that was written in format 1. Every later release must open and continue it.
+//! A database in each format. Every later release must open and continue them.
 
 use futures::future::join_all;
 use steward_core::testing::{ManualClock, records_with_content};
@@ -117,4 +117,22 @@ async fn a_session_of_the_older_release_cannot_append_after_the_upgrade() {
     connect(&server.url()).await.erase(&[1]).await.unwrap();
     let error = old.query_one(&append, &[&10_i64]).await.unwrap_err();
     assert!(error.as_db_error().unwrap().message().contains("does not exist"), "{error:?}");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL's server programs; run .ci/postgres"]
+async fn a_dump_of_format_2_opens_whole_and_a_takeover_voids_its_approvals() {
+    let server = Server::start();
+    server.sql(include_str!("../format-2.sql"));
+    let store = connect(&server.url()).await;
+    assert_eq!(verify(&store, None).await.unwrap().records, 59);
+
+    let clock = ManualClock::new("2027-01-01T12:00:00Z".parse().unwrap());
+    let principal = Host::builder(store.clone()).clock(clock).open().await.unwrap().principal();
+    let closed = principal.digest_of("goal-count").await.unwrap();
+    assert_eq!(closed.goals[0].closed.as_ref().unwrap().answer, "Ten sacks.");
+    assert_eq!(store.is_restored().await, Ok(true));
+    principal.take_over(None).await.unwrap();
+    assert_eq!(principal.pending().await.unwrap().len(), 0);
+    assert_eq!(store.is_restored().await, Ok(false));
 }
