@@ -9,7 +9,7 @@ use super::gate::Repeat;
 use super::ids::Fingerprint;
 use super::plan::{Part, Plan};
 use super::resume::Given;
-use super::text::remark;
+use super::text::cut;
 use super::work::{Order, with_words_of};
 use crate::artifacts::{EscalationReason, EscalationRequest, GoalId, WorkOrder};
 use crate::error::Refusal;
@@ -72,16 +72,30 @@ impl Tx<'_> {
             return Ok(asked.answer.is_none().then(|| (*asked.document).clone()));
         }
         let question = format!(
-            "{} has the task {:?}, and its issuer now asks for {:?}. Is that the same task? `same` \
+            "{} is to do {}. Its issuer now asks for {}. Is that the same task? `same` \
              keeps it, whatever words its issuer uses from now on; `new` starts it again.",
             known.id(),
-            remark(&known.document.task),
-            remark(&new.task),
+            words_of(&known.document),
+            words_of(new),
         );
         let reason = EscalationReason::ValueChoiceRequired;
         let request = EscalationRequest::new(rewording_id(known), known.goal(), reason)?;
         Ok(Some(request.question(question).options([SAME, "new"])))
     }
+}
+
+/// All that an order says is to be done.
+fn words_of(order: &WorkOrder) -> String {
+    let WorkOrder { task, success_criteria, non_goals, context_refs, checks, .. } = order;
+    let lists = [
+        ("criteria", success_criteria),
+        ("not", non_goals),
+        ("context", context_refs),
+        ("checks", checks),
+    ];
+    let lists = lists.into_iter().filter(|(_, list)| !list.is_empty());
+    cut(&lists
+        .fold(format!("{task:?}"), |words, (name, list)| format!("{words}, {name}: {list:?}")))
 }
 
 /// The id of the question whether other words for an order, as it is stated now, mean the same.

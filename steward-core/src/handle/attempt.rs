@@ -13,7 +13,7 @@ use crate::debug::debug;
 use crate::driver::bindings::Shared;
 use crate::driver::follow::Follower;
 use crate::driver::live::Live;
-use crate::engine::approval::Subject;
+use crate::engine::approval::{Stage, Subject};
 use crate::engine::delegate::Delegate;
 use crate::engine::gate::ActionUndelivered;
 use crate::engine::ids::Fingerprint;
@@ -118,15 +118,19 @@ impl Attempt {
             let (_, it) = state.approval(asked.as_str()).ok()?;
             match &*it.subject {
                 Subject::Action { order, request } if *order == own => {
-                    Some((it.is_open(), request.clone()))
+                    Some((it.is_open(), it.stage == Stage::Used, request.clone()))
                 }
                 _ => None,
             }
         };
         let missing = || refusal!(NotFound, "{id} is no request of this order");
-        let (open, call) = journal.view(false, find).await?.ok_or_else(missing)?;
+        let (open, used, call) = journal.view(false, find).await?.ok_or_else(missing)?;
         // Replay gives the outcome of one that has been used.
-        ensure!(open || self.is_replaying(), Ended, "{id} is already used, rejected or void");
+        let gone = match used {
+            true => "is already used: its request was let through once, so do not make it anew",
+            false => "was rejected or is void, and its request was not carried out",
+        };
+        ensure!(open || self.is_replaying(), Ended, "{id} {gone}");
         if let Some(whole) = journal.whole(id.as_str()).await? {
             return Ok(whole.request.into_owned());
         }

@@ -1,6 +1,7 @@
 //! Answering an attempt's calls from its order's tape, until it reaches the end or departs.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -163,8 +164,8 @@ impl Line {
 
     /// Whether a request that only reads is live even during replay, if the tape does not have it.
     ///
-    /// That is so where the tape has effects only. It is also so before the first call after a
-    /// checkpoint, as for a program's settings, unless the tape changes the same place.
+    /// That is so where the tape has effects only. It is also so from a checkpoint, where a program
+    /// reads its settings again, unless the tape writes the same place.
     pub(super) fn may_read_live(&self, request: &Request) -> bool {
         let Some(replay) = self.replay.as_ref().filter(|_| self.is_replaying()) else {
             return false;
@@ -173,12 +174,12 @@ impl Line {
         let meets = |it: &Arc<Call>| {
             let mut places =
                 it.touched().filter(|_| it.repeat != Repeat::ReadOnly && !it.is_command());
-            places.any(|(_, place, _)| request.resources.iter().any(|own| own.starts_with(place)))
+            places.any(|(_, place, _)| {
+                request.resources.iter().any(|own| Path::new(own).starts_with(place))
+            })
         };
         effects_only.is_some()
-            || (*from_checkpoint
-                && lock(&replay.progress).left.len() == calls.len()
-                && !calls.iter().filter_map(|it| it.request.as_ref()).any(meets))
+            || (*from_checkpoint && !calls.iter().filter_map(|it| it.request.as_ref()).any(meets))
     }
 
     /// The same for a call that does not go through the gate, and that changes nothing.

@@ -72,7 +72,7 @@ impl Seen {
     }
 
     /// Says that a command has added to the end of a file. If a later attempt starts afresh and asks
-    /// for the same command, the Principal is asked whether it is a repeat.
+    /// for the same command, that needs approval.
     pub fn note_appended(&self) {
         self.0.iter().for_each(|tracked| tracked.appended.store(true, Relaxed));
     }

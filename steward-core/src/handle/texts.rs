@@ -53,7 +53,8 @@ impl Texts {
 }
 
 /// How many more of each byte `new` has than `old`, unless it has fewer of any. Counts do not depend
-/// on where a text went in. White space is left out, since an edit may end the last line first.
+/// on where a text went in. Only letters and digits count, since a list gains a comma, or a last line
+/// its end, only the second time.
 fn added(old: &str, new: &str) -> Option<Vec<(u8, usize)>> {
     const BLOCK: usize = 64;
     let (mut old, mut new) = (old.as_bytes(), new.as_bytes());
@@ -65,7 +66,8 @@ fn added(old: &str, new: &str) -> Option<Vec<(u8, usize)>> {
     let mut counts = [0isize; 256];
     new[..new.len() - end].iter().for_each(|byte| counts[usize::from(*byte)] += 1);
     old[..old.len() - end].iter().for_each(|byte| counts[usize::from(*byte)] -= 1);
-    let counts = (0..=u8::MAX).zip(counts).filter(|(it, n)| *n != 0 && !it.is_ascii_whitespace());
+    let is_text = |byte: u8| byte.is_ascii_alphanumeric() || !byte.is_ascii();
+    let counts = (0..=u8::MAX).zip(counts).filter(|(it, n)| *n != 0 && is_text(*it));
     let added: Option<Vec<_>> = counts.map(|(it, n)| Some((it, n.try_into().ok()?))).collect();
     added.filter(|added| !added.is_empty())
 }

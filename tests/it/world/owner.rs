@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use steward_core::engine::Actor;
-use steward_core::{Call, Error, Matter, Pending, Principal};
+use steward_core::{Call, Error, Matter, Pending, Principal, Subject};
 
 use super::cast::{MARK, Task};
 use super::scene::{Scene, notes, number};
@@ -27,18 +27,18 @@ fn has_happened(scene: &Scene, action: u64, request: &Call) -> bool {
     }
 }
 
+/// Whether the line that a local change adds is there already. No part adds one line twice.
+fn is_there(scene: &Scene, request: &Call) -> bool {
+    let line = text(request, "line");
+    let there = scene.truth().has_line(&notes(line.split('.').next().unwrap()), line);
+    scene.world.count(if there { "effect: an edit is not doubled" } else { "answer: a new edit" });
+    there
+}
+
 /// What to say of a request that may repeat `earlier`. `None` is to reject it.
 fn compare(scene: &Scene, request: &Call, earlier: &Call) -> Option<&'static str> {
     if request.local {
-        // No part adds one line twice.
-        let line = text(request, "line");
-        let there = scene.truth().has_line(&notes(line.split('.').next().unwrap()), line);
-        scene.world.count(if there {
-            "effect: an edit is not doubled"
-        } else {
-            "answer: a new edit"
-        });
-        return Some(if there { "same" } else { "new" });
+        return Some(if is_there(scene, request) { "same" } else { "new" });
     }
     let purpose = text(request, "purpose");
     let part = scene.part(purpose.split('.').next().unwrap());
@@ -73,6 +73,12 @@ async fn decide(principal: &Principal, scene: &Scene, it: &Pending) -> Result<()
                 return principal.reject(id, "It is done already.").await;
             };
             choice
+        }
+        Matter::Approval { subject, reason, .. }
+            if reason.contains("may add the same again")
+                && matches!(&**subject, Subject::Action { request, .. } if is_there(scene, request)) =>
+        {
+            return principal.reject(id, "It is done already.").await;
         }
         // A model words one part in many ways.
         Matter::Escalation { .. } if id.as_str().starts_with("reworded") => "same",

@@ -113,6 +113,9 @@ impl Play<'_> {
             let request = request.param("line", line.as_str()).param("memo", memo);
             let mut doubted = false;
             while let Err(error) = self.ask(request.clone(), holds).await {
+                if error.to_string().contains("done already") {
+                    break;
+                }
                 let unknown = matches!(error, ActError::Unknown(_));
                 let conflict = !unknown && error.to_string().contains("conflict");
                 let copes = conflict && !part.hasty;

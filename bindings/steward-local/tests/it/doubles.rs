@@ -30,25 +30,15 @@ finish(reply["outcome"])
 #[tokio::test]
 async fn an_edit_is_there_once_unless_the_principal_calls_it_new() {
     let cases = [
-        (
-            r#"act("write", "repo/list", content=old() + "one\n")"#,
-            "zero\none\n",
-            "zero\none\none\n",
-        ),
-        (
-            r#"act("write", "repo/list", content="one\n" + old())"#,
-            "one\nzero\n",
-            "one\none\nzero\n",
-        ),
-        (r#"act("write", "repo/list", content=old() + "one;")"#, "zero\none;", "zero\none;one;"),
-        (r#"sh("echo one >> list")"#, "zero\none\n", "zero\none\none\n"),
-        (r#"sh("cat list | tail -1 | tee -a list; false")"#, "zero\nzero\n", "zero\nzero\nzero\n"),
-        (r#"sh("echo one >>'made'; cp made list")"#, "one\n", "one\none\n"),
-        (r#"act("write", "repo/list", content=old().replace("z", "z-"))"#, "z-ero\n", "z--ero\n"),
+        (r#"old() + "one\n""#, "zero\none\n", "zero\none\none\n"),
+        (r#""one\n" + old()"#, "one\nzero\n", "one\none\nzero\n"),
+        (r#"", ".join(old().split() + ["one"])"#, "zero, one", "zero,, one, one"),
+        (r#"old().replace("z", "z1")"#, "z1ero\n", "z11ero\n"),
     ];
     for (edit, once, twice) in cases {
         for (answer, left) in [("same", once), ("new", twice)] {
-            let world = corrected(edit).await.restart().await;
+            let write = format!(r#"act("write", "repo/list", content={edit})"#);
+            let world = corrected(&write).await.restart().await;
             let asked = world.pending().await;
             assert!(matches!(asked.matter, Matter::PossibleRepeat { .. }), "{edit}: {asked}");
             assert_eq!(world.get("repo/list").unwrap(), once, "{edit}");
@@ -60,9 +50,33 @@ async fn an_edit_is_there_once_unless_the_principal_calls_it_new() {
 }
 
 #[tokio::test]
+async fn a_command_that_appended_runs_again_only_once_it_is_approved() {
+    for (edit, once, twice) in [
+        (r#"sh("echo one >> list")"#, "zero\none\n", "zero\none\none\n"),
+        (r#"sh("echo one | tee -a list; false")"#, "zero\none\n", "zero\none\none\n"),
+        (r#"sh("echo one >>'made'; cp made list")"#, "one\n", "one\none\n"),
+    ] {
+        let world = corrected(edit).await.restart().await;
+        let asked = world.pending().await;
+        assert!(matches!(asked.matter, Matter::Approval { .. }), "{edit}: {asked}");
+        assert_eq!(world.get("repo/list").unwrap(), once, "{edit}");
+        assert_eq!(claims(&world.approve().await, "worker"), ["done"], "{edit}");
+        assert_eq!(world.get("repo/list").unwrap(), twice, "{edit}");
+    }
+}
+
+#[tokio::test]
+async fn text_that_was_called_a_repeat_does_not_come_in_with_the_next_write() {
+    let edit = r#"act("write", "repo/list", content=(text := old() + "a")) and act("write", "repo/list", content=text + str(job["attempt"]))"#;
+    let world = corrected(edit).await;
+    world.host.principal().answer(world.pending().await.id, "same").await.unwrap();
+    assert_eq!(claims(&world.host.run().await.unwrap(), "worker"), ["failed"]);
+    assert_eq!(world.get("repo/list").unwrap(), "zero\na1");
+}
+
+#[tokio::test]
 async fn a_backup_is_not_replaced_by_moving_again() {
-    let edit =
-        r#"act("move", ["repo/list", "repo/old"]) and act("write", "repo/list", content="")"#;
+    let edit = r#"sh("ls") and act("move", ["repo/list", "repo/old"]) and act("write", "repo/list", content="")"#;
     let world = corrected(edit).await;
     world.host.principal().answer(world.pending().await.id, "same").await.unwrap();
     assert_eq!(claims(&world.host.run().await.unwrap(), "worker"), ["done"]);

@@ -96,8 +96,10 @@ impl Effect {
     fn may_be_missed_by(&self, request: &Request) -> bool {
         let same = (&self.request.resources, &self.request.params)
             == (&request.resources, &request.params);
+        // A client that still waited for a slow call would seldom make the next.
+        let enough = if self.has_ended() { VERY_SLOW } else { SLOW };
         let unheard = self.nature == Nature::Outward { keyed: false }
-            && (self.is_given_up() || self.waited() >= VERY_SLOW)
+            && (self.is_given_up() || self.waited() >= enough)
             && (self.has_ended() || !self.needs_approval.load(Relaxed));
         !self.doubted.load(Relaxed)
             && self.request.action == request.action
@@ -160,7 +162,11 @@ impl Undelivered {
             nature,
             approval: call.approval.clone(),
             caller: call.context.clone(),
-            began: Instant::now(),
+            // A retry that joins a call under way has its client waiting since the first.
+            began: earlier
+                .iter()
+                .find(|(it, _)| !it.has_ended())
+                .map_or_else(Instant::now, |it| it.0.began),
             took: OnceLock::new(),
             needs_approval: false.into(),
             cancelled: false.into(),

@@ -106,12 +106,23 @@ async fn a_client_that_times_out_without_a_word_and_calls_again_gets_one_effect(
 }
 
 #[tokio::test]
+async fn other_words_wait_while_a_slow_call_is_still_running() {
+    let site = shop().await;
+    let mut client = Client::of(&site, |it| it.patience(std::time::Duration::ZERO)).await;
+    client.call(1, "pay", json!({"item": "atlas", "seconds": 4})).await;
+    tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+    let reworded = client.ask("pay", json!({"item": "an atlas", "seconds": 0})).await;
+    assert_has(&reworded, &["waiting for the Principal"]);
+    assert_eq!(heard(&site).await["bought"], json!(["atlas"]));
+}
+
+#[tokio::test]
 async fn slow_calls_that_differ_or_come_at_once_are_all_made() {
     let (site, slow) = (shop().await, |item| json!({"item": item, "seconds": 1}));
     let mut client = Client::of(&site, |it| it).await;
-    client.call(1, "stock", slow("atlas")).await;
-    client.ask("stock", slow("atlas")).await;
-    client.ask("stock", slow("globe")).await;
+    client.call(1, "pay", slow("atlas")).await;
+    client.ask("pay", slow("atlas")).await;
+    client.ask("pay", slow("globe")).await;
     assert_eq!(heard(&site).await["bought"], json!(["atlas", "atlas", "globe"]));
 }
 

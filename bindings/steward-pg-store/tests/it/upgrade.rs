@@ -123,6 +123,8 @@ async fn a_session_of_the_older_release_cannot_append_after_the_upgrade() {
 #[ignore = "needs PostgreSQL's server programs; run .ci/postgres"]
 async fn a_dump_of_format_2_opens_whole_and_a_takeover_voids_its_approvals() {
     let server = Server::start();
+    // The fixture was written by the very transaction number that a new cluster gives out next.
+    server.sql("SELECT txid_current()");
     server.sql(include_str!("../format-2.sql"));
     let store = connect(&server.url()).await;
     assert_eq!(verify(&store, None).await.unwrap().records, 59);

@@ -199,11 +199,8 @@ impl Ask {
             return self.deny(tx, &denial, Some(resource));
         }
         let earlier = twin.map(|twin| Serial::Action.id::<Id>(twin.action)).transpose()?;
-        let repeats = match &self.prepared.call {
-            call if call.local && call.is_command() => "it may add to a file again, as did",
-            call if call.local && self.adds.is_some() => "it adds the same text as",
-            _ => "it may repeat",
-        };
+        let adds = self.adds.is_some() && self.prepared.call.local;
+        let repeats = if adds { "it adds the same text as" } else { "it may repeat" };
         why.extend(earlier.iter().map(|it| format!("{repeats} {it}, from before a break")));
         why.extend(
             self.approved_alike(tx, order)

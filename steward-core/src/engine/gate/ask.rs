@@ -232,7 +232,7 @@ impl Command for Ask {
             Some(_) => tx.judge_order_check(order, judge, tx.at),
             None => judge(order),
         };
-        let judgement = match judgement {
+        let mut judgement = match judgement {
             Ok(judgement) => judgement,
             Err(denial) => return self.deny(tx, &denial.message, None),
         };
@@ -284,7 +284,17 @@ impl Command for Ask {
         }
 
         let edit = unkeyed.filter(|_| !request.again);
-        let twin = twin.or_else(|| tx.earlier_edit(order, call, edit?, self.adds));
+        let edit = edit.and_then(|identity| tx.earlier_edit(order, call, identity, self.adds));
+        // A local command gets no earlier outcome, so all there is to ask is whether to run it.
+        if let Some(Twin { action, .. }) = edit.filter(|_| call.is_command()) {
+            judgement.confirm = true;
+            judgement.reason = format!(
+                "{} added to a file before a break, and this may add the same again; {}",
+                Serial::Action.text(action),
+                judgement.reason
+            );
+        }
+        let twin = twin.or(edit.filter(|_| !call.is_command()));
 
         // The Principal may find it the same as its twin, and then there is nothing to pay.
         let affordable = tx.ensure_can_pay(order, &judgement.charges);

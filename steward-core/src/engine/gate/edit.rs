@@ -111,7 +111,9 @@ impl State {
             }
             // What is there now may be this pass's own.
             () if call.removes() => {
-                self.made_in_pass(order, DeedKind::Command).next().is_some()
+                let ran = self.made_in_pass(order, DeedKind::Command).next().is_some();
+                // A second move replaces what the first has saved, so a command is no excuse for it.
+                (ran && !call.action.eq_ignore_ascii_case("move"))
                     || changes.any(|it| it.call.meets(call))
             }
             () => false,

@@ -74,6 +74,9 @@ impl Event for ActionReplayed {
         let Some(action) = Serial::Action.revision(self.action.as_str()) else { return };
         let Self { call, settled, resent, .. } = self;
         state.hear_of(action, &id, call.is_some() && !resent);
+        if self.approval.is_some() {
+            state.outdate_edited(&id, action, stamp.seq);
+        }
         if let Some(request) = self.request {
             let exit = self.key.and_then(|key| state.data.keys.get(&key)?.exit);
             state.data.recalled.insert((action, owner), Recalled { by: id.clone(), request, exit });

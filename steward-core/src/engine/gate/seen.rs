@@ -105,6 +105,19 @@ impl State {
         }
     }
 
+    /// A write of an order was taken for an earlier one, so the file does not hold what the order
+    /// sent. Its next write there is a conflict, until it has read the file again.
+    pub(super) fn outdate_edited(&mut self, id: &WorkOrderId, earlier: u64, at: u64) {
+        let call = self.data.actions.get(&earlier).map(|it| it.call.clone());
+        let call = call.filter(|it| it.local && it.repeat == Repeat::Safe);
+        let Some((owner, call)) = self.data.orders.get(id).map(|it| it.seq).zip(call) else {
+            return;
+        };
+        for (_, resource, _) in call.touched() {
+            self.data.seen.insert((owner, resource.into(), at), "not as it was sent".into());
+        }
+    }
+
     /// The order has changed what a call touches, and nothing says into what.
     pub(crate) fn forget_versions_of(&mut self, id: &WorkOrderId, call: &Call) {
         let Some(order) = self.data.orders.get(id) else { return };

@@ -221,8 +221,9 @@ fn an_edit_whose_outcome_was_lost_is_not_doubled_either() {
 #[test]
 fn a_program_that_reads_its_settings_first_still_replays_from_its_checkpoint() {
     async fn counts(attempt: Attempt) -> Ended {
-        read(&attempt, "settings").await?;
+        read(&attempt, "count.settings").await?;
         attempt.checkpoint(&1).await?;
+        read(&attempt, "count.settings").await?;
         let count = read(&attempt, "count").await?.parse().unwrap_or(0);
         put(&attempt, "count", &(count + 1).to_string()).await?;
         hang_at_first(&attempt).await;
