@@ -69,7 +69,7 @@ impl Oracle {
                 let name = outcome.as_object().and_then(|it| it.keys().next().cloned());
                 action.outcome = name.or(outcome.as_str().map(str::to_owned));
                 action.written_off |=
-                    entry.by == super::Actor::Principal && outcome.get("failed").is_some();
+                    entry.by == super::Actor::Principal && outcome.get("done").is_none();
                 action.passed = entry.data["exit"]["success"] == true;
                 // An effect that did not happen costs nothing but its call.
                 if action.has_failed() != had_failed && action.request["repeat"] != "read_only" {

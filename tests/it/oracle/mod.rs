@@ -129,7 +129,7 @@ pub struct Action {
     pub request: Value,
     /// `None`, `done`, `failed`, `unknown` or `abandoned`.
     pub outcome: Option<String>,
-    /// Whether the Principal has said that it did not happen.
+    /// Whether the Principal has said that it did not happen, or that its program has stopped.
     pub written_off: bool,
     /// Whether the Principal saw it beside an earlier effect, and called it new.
     pub called_new: bool,

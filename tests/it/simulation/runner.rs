@@ -30,7 +30,7 @@ impl Facts {
     }
 
     /// No script wants an effect twice. It happens twice only where the Principal said that it had
-    /// not happened, or saw it beside an earlier one and called it new.
+    /// not happened or had stopped, or saw it beside an earlier one and called it new.
     fn happen(&mut self, id: u64) -> Ruling {
         let own = &self.oracle.actions[&id];
         let excused = |it: &Action| own.called_new || it.called_new;
