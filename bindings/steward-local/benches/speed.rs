@@ -90,12 +90,14 @@ async fn measure(forbid: bool) -> Result<(), Failure> {
 
     let sizes = [("1 KB", 1_000, 1_000), ("1 MB", 1_000_000, 100)];
     for (name, size, rounds) in sizes.into_iter().filter(|_| !forbid) {
-        let (path, content) = (repo.join("src/file"), "some text\n".repeat(size / 10));
-        let write = || Request::new("write", "repo/src/file").param("content", content.as_str());
+        // A file of its own, since another's write to one that an order has read is a conflict.
+        let (resource, content) =
+            (format!("repo/src/file-{size}"), "some text\n".repeat(size / 10));
+        let path = base.join(&resource);
+        let write = || Request::new("write", &resource).param("content", content.as_str());
         let direct = || replace(&path, &content);
         row(&format!("write {name}"), rounds, &attempts, write, direct).await?;
-        let (read, direct) =
-            (|| Request::new("read", "repo/src/file"), || fs::read_to_string(&path));
+        let (read, direct) = (|| Request::new("read", &resource), || fs::read_to_string(&path));
         row(&format!("read {name}"), rounds, &attempts, read, direct).await?;
     }
     let name = if forbid { "exec, a forbid over 10,000 files" } else { "exec" };
