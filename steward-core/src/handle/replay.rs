@@ -1,7 +1,7 @@
 //! Answering an attempt's calls from its order's tape, until it reaches the end or departs.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
-use std::path::Path;
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -29,6 +29,8 @@ const TURNS: usize = 4;
 
 pub(super) struct Replay {
     tape: Arc<Tape>,
+    /// The places that the calls after a checkpoint changed, apart from commands.
+    written: HashSet<PathBuf>,
     progress: Mutex<Progress>,
     /// Fires when a call has been answered, or has stopped reading its answer.
     moved: Signal,
@@ -86,7 +88,11 @@ impl Replay {
         for spending in &tape.spending {
             *progress.spent.entry(spending.clone()).or_default() += 1;
         }
-        Self { tape, progress: progress.into(), moved: Signal::default() }
+        let calls = tape.calls.iter().filter(|_| tape.from_checkpoint);
+        let changes = calls.filter_map(|it| it.request.as_ref());
+        let changes = changes.filter(|it| it.repeat != Repeat::ReadOnly && !it.is_command());
+        let written = changes.flat_map(|it| it.touched()).map(|(_, at, _)| at.into()).collect();
+        Self { tape, written, progress: progress.into(), moved: Signal::default() }
     }
 
     fn next(&self, progress: &Progress, call: Fingerprint) -> Next {
@@ -170,16 +176,10 @@ impl Line {
         let Some(replay) = self.replay.as_ref().filter(|_| self.is_replaying()) else {
             return false;
         };
-        let Tape { calls, effects_only, from_checkpoint, .. } = &*replay.tape;
-        let meets = |it: &Arc<Call>| {
-            let mut places =
-                it.touched().filter(|_| it.repeat != Repeat::ReadOnly && !it.is_command());
-            places.any(|(_, place, _)| {
-                request.resources.iter().any(|own| Path::new(own).starts_with(place))
-            })
-        };
-        effects_only.is_some()
-            || (*from_checkpoint && !calls.iter().filter_map(|it| it.request.as_ref()).any(meets))
+        let is_written =
+            |own: &String| Path::new(own).ancestors().any(|it| replay.written.contains(it));
+        replay.tape.effects_only.is_some()
+            || (replay.tape.from_checkpoint && !request.resources.iter().any(is_written))
     }
 
     /// The same for a call that does not go through the gate, and that changes nothing.

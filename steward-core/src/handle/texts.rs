@@ -12,6 +12,8 @@ use crate::sync::lock;
 
 /// Past this many bytes, the texts so far are forgotten. A write mostly follows its read closely.
 const MAX_BYTES: usize = 32 << 20;
+/// The log shows the hash of an addition, so it is cut too short to test guesses at a password with.
+const KEPT_BITS: u32 = 20;
 
 /// The texts by resource, and their size. `None` for an attempt whose edits are not guarded.
 pub(super) struct Texts(Option<Mutex<(HashMap<String, String>, usize)>>);
@@ -48,7 +50,7 @@ impl Texts {
         let (all, new, resource) =
             (self.0.as_ref()?, content(request)?, request.resources.first()?);
         let added = added(lock(all).0.get(resource)?, new)?;
-        Some(Fingerprint::of(&(resource, added)))
+        Some(Fingerprint::of(&(resource, Fingerprint::of(&added).short() % (1 << KEPT_BITS))))
     }
 }
 
