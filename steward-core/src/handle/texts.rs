@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use serde_json::Value;
 
 use crate::Request;
+use crate::engine::gate::CONTENT;
 use crate::engine::ids::Fingerprint;
 use crate::policy::only_reads;
 use crate::sync::lock;
@@ -19,7 +20,7 @@ const KEPT_BITS: u32 = 20;
 pub(super) struct Texts(Option<Mutex<(HashMap<String, String>, usize)>>);
 
 fn content(request: &Request) -> Option<&str> {
-    request.params.get("content")?.as_str()
+    request.params.get(CONTENT)?.as_str()
 }
 
 impl Texts {

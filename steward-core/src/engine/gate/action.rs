@@ -122,10 +122,15 @@ impl Action {
         self.call.repeat == Repeat::Unsafe || self.change.as_ref().is_some_and(|it| it.conflict)
     }
 
-    /// Whether it is safe to repeat and may have succeeded, or never began after a try that may have.
+    /// Whether it may have succeeded, and nobody has to find out since it is safe to repeat.
+    pub(super) fn is_left_unknown(&self) -> bool {
+        !self.stands() && !self.has_failed()
+    }
+
+    /// Whether that is so, or it never began after a try that may have succeeded.
     pub(super) fn leaves_doubt(&self) -> bool {
         let inherited = self.change.as_ref().is_some_and(|it| it.unsure);
-        (!self.stands() && !self.has_failed()) || (inherited && !self.doubted && !self.is_done())
+        self.is_left_unknown() || (inherited && !self.doubted && !self.is_done())
     }
 
     /// Whether it happened, or is under way, or has an outcome that somebody has yet to find out.

@@ -312,7 +312,7 @@ impl Command for Ask {
             Approved::AsSame(approval, action) => {
                 let id: Id = Serial::Action.id(action)?;
                 // A write whose outcome was never found out now has one.
-                if !tx.action(id.as_str()).is_ok_and(|(_, it)| it.stands() || it.has_failed()) {
+                if tx.action(id.as_str())?.1.is_left_unknown() {
                     tx.follow(ActionSettled::assumed(id))?;
                 }
                 let approval = Some(approval);

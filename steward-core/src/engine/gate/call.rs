@@ -19,7 +19,7 @@ const MAX_PARAM: usize = 1 << 10;
 const DENIED_PARTS: usize = 8;
 const DENIED_NAME: usize = 256;
 /// The parameter that holds what is written to a file.
-const CONTENT: &str = "content";
+pub(crate) const CONTENT: &str = "content";
 const OMITTED: &str = "omitted_bytes";
 
 /// A request as it is recorded.

@@ -14,7 +14,7 @@ use crate::engine::work::Order;
 impl Action {
     /// Whether it is a local change that was made, or may have been, and was not taken back.
     fn is_standing_edit(&self) -> bool {
-        let made = self.is_done() || (!self.stands() && !self.has_failed());
+        let made = self.is_done() || self.is_left_unknown();
         // One that has left its pass is meant to be made again, as is a command that failed.
         let kept = self.change.as_ref().is_some_and(|it| !it.undone && !it.check && it.pass != 0);
         self.call.local && made && kept

@@ -20,7 +20,7 @@ pub(crate) use action::Action;
 pub(crate) use approve::Inspected;
 pub use ask::{Ask, Permitted, Ruling};
 pub use call::Call;
-pub(crate) use call::Whole;
+pub(crate) use call::{CONTENT, Whole};
 pub use deed::Deed;
 pub(crate) use deed::DeedKind;
 pub use evidence::{ChangedAfter, Evidence};
