@@ -207,7 +207,8 @@ pub use driver::transfer::{Audited, Bundle, export, export_exactly, verify};
 pub use engine::admit::{Admission, Amendment, FieldChange, Placed, RunFile, Setup};
 pub use engine::approval::Subject;
 pub use engine::gate::{
-    Call, ChangedAfter, Deed, Evidence, Outcome, Repeat, Request, Resolution, Touch, Versions,
+    Call, ChangedAfter, Deed, Effect, Evidence, Outcome, Proposed, Repeat, Request, Resolution,
+    Touch, Versions,
 };
 pub use engine::goal::ClosedGoal;
 pub use engine::grant::Standing;

@@ -23,6 +23,8 @@ use crate::{ActError, Call, Lease, Permit, Request, Resolution, Versions};
 /// - If others can change what it reads and writes, it keeps [`Permit::seen`] informed, and gives
 ///   [`versions`](Runner::versions).
 /// - Before a change that is safe to repeat lands, it makes sure of the [`Permit::lease`].
+/// - If it learns only by running what a request does, it [proposes](Permit::propose) those effects
+///   before they happen. They are then part of what its permit names.
 /// - It decides nothing about authority, and keeps credentials out of what it returns.
 #[async_trait]
 pub trait Runner: Send + Sync + 'static {
@@ -122,6 +124,9 @@ pub struct InDoubt {
     pub request: Arc<Call>,
     /// The [`Permit::idempotency_key`] that it was carried out with.
     pub idempotency_key: String,
+    /// The last value on record that was kept for it, by [`Permit::propose`] or
+    /// [`Permit::keep_for_undo`].
+    pub kept: Option<Value>,
 }
 
 /// What a runner found out about an action [`InDoubt`].

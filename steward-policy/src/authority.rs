@@ -220,6 +220,12 @@ impl Authority {
             .is_some())
     }
 
+    /// Whether the two are clones of one compiled chain. If so they give the same verdicts, so this
+    /// can key a cache. Two that were compiled apart are never the same, whatever they hold.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// Whether any condition or charge in the chain looks at a parameter.
     pub fn reads_param(&self, name: &str) -> bool {
         self.0.params.contains(name)

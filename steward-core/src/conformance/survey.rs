@@ -189,7 +189,7 @@ fn items_served_by(entry: &Entry) -> &'static [usize] {
         "participant_registered" | "resource_registered" | "probed" => &[4],
         "grant_issued" | "grant_amended" | "approval_asked" | "approval_decided" => &[6],
         "file_approved" | "escalation_answered" | "project_set" => &[6],
-        "action_permitted" | "check_permitted" => &[5, 6],
+        "action_permitted" | "effects_permitted" | "check_permitted" => &[5, 6],
         "order_issued" | "order_amended" | "attempt_started" | "attempt_resumed" => &[5],
         "order_ended" | "result_verified" | "verification_ordered" | "goal_closed" => &[8],
         "interrupted" | "redirected" | "bypassed" | "revoked" | "taken_over" | "imported" => &[9],

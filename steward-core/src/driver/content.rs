@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 use super::journal::Journal;
-use crate::engine::gate::{Call, Output, Whole};
+use crate::engine::gate::{Call, HeldChanges, Output, Whole};
 use crate::engine::ids::Serial;
 use crate::error::Error;
 use crate::store::{Part, Record, StoreError};
@@ -50,6 +50,18 @@ impl Journal {
         Ok(())
     }
 
+    /// Puts the request, the effects and the diff back into an approval of effects.
+    async fn restore_changes(&self, id: &str, subject: &mut Subject) -> Result<(), Error> {
+        if let Subject::Changes { request, effects, diff, .. } = subject
+            && let Some(record) = Serial::Approval.revision(id)
+            && let Some(held) = self.payload::<HeldChanges>(record).await?
+        {
+            *request = Arc::new(Call::exact(&held.request, &held.resolution));
+            (*effects, *diff) = (held.effects.into_owned(), held.diff);
+        }
+        Ok(())
+    }
+
     /// Makes each matter show every byte that the Principal decides on.
     pub(crate) async fn in_full(&self, matters: &mut [Pending]) -> Result<(), Error> {
         for Pending { id, matter, .. } in matters {
@@ -58,6 +70,9 @@ impl Journal {
                     if let Subject::Action { request, .. } = Arc::make_mut(subject) {
                         self.restore(id.as_str(), request).await?;
                     }
+                }
+                Matter::Approval { subject, .. } if subject.request().is_some() => {
+                    self.restore_changes(id.as_str(), Arc::make_mut(subject)).await?;
                 }
                 Matter::PossibleRepeat { request, earlier, .. } => {
                     self.restore(id.as_str(), request).await?;

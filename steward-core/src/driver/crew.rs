@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use foldhash::HashMap;
 use futures_channel::mpsc;
 
+use super::end_hook::EndHook;
 use super::journal::Inner;
 use super::live::Live;
 use crate::Assignment;
@@ -131,7 +132,7 @@ impl Crew {
         roster.tasks += usize::from(hosted);
         let replaced = roster.lives.insert(order.clone(), live.clone());
         drop(roster);
-        replaced.inspect(|replaced| replaced.end());
+        drop(replaced.map(|replaced| replaced.end(false)));
         live
     }
 
@@ -139,9 +140,14 @@ impl Crew {
         lock(&self.roster).tasks -= 1;
     }
 
-    /// Cancels or wakes the attempts whose orders have changed.
-    pub(super) fn observe(&self, journal: &Inner, state: &State, touched: Vec<WorkOrderId>) {
-        let mut roster = lock(&self.roster);
+    /// Cancels or wakes the attempts whose orders have changed. Returns the hooks of those that ended.
+    pub(super) fn observe(
+        &self,
+        journal: &Inner,
+        state: &State,
+        touched: Vec<WorkOrderId>,
+    ) -> Vec<EndHook> {
+        let (mut roster, mut hooks) = (lock(&self.roster), Vec::new());
         for id in touched {
             let run = state
                 .data
@@ -153,7 +159,10 @@ impl Crew {
             match roster.lives.get(&id) {
                 Some(live) if Some(live.number) == number => live.poke(),
                 _ => {
-                    roster.lives.remove(&id).inspect(|live| live.end());
+                    if let Some(live) = roster.lives.remove(&id) {
+                        let order = state.data.orders.get(&id);
+                        hooks.extend(live.end(order.is_none_or(|it| it.ending().is_some())));
+                    }
                     // The store took a batch that it reported as failed, so nothing runs this attempt.
                     if let Some(number) = number {
                         journal.post(Actor::Attempt(id, number), GiveUp::Released);
@@ -161,6 +170,7 @@ impl Crew {
                 }
             }
         }
+        hooks
     }
 
     pub(crate) fn lives(&self) -> Vec<Arc<Live>> {

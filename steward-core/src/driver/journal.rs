@@ -232,7 +232,7 @@ impl Inner {
         }
         let touched = take(&mut replica.touched);
         let state = &replica.state;
-        self.crew.observe(&self, state, touched);
+        let hooks = self.crew.observe(&self, state, touched);
         let now = self.now();
         let outlook = Outlook {
             revision: state.revision(),
@@ -246,6 +246,8 @@ impl Inner {
         }
         replica.drop_erased(&*self.store).await;
         replica.save_if_due(&*self.store, WRITING).await;
+        drop(replica);
+        drop(hooks);
     }
 
     async fn commit(

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
+use super::end_hook::EndHook;
 use crate::engine::Actor;
 use crate::engine::ids::Fingerprint;
 use crate::sync::{Signal, lock};
@@ -28,6 +29,14 @@ pub(crate) struct Live {
     over: AtomicBool,
     ended: Signal,
     calls: Mutex<Calls>,
+    hooks: Mutex<Hooks>,
+}
+
+#[derive(Default)]
+struct Hooks {
+    waiting: Vec<EndHook>,
+    /// Once they have been taken, whether the order had ended.
+    taken: Option<bool>,
 }
 
 /// An attempt can have several calls under way. It is parked only when all of them wait.
@@ -54,6 +63,7 @@ impl Live {
             over: AtomicBool::new(false),
             ended: Signal::default(),
             calls: Mutex::default(),
+            hooks: Mutex::default(),
         })
     }
 
@@ -68,10 +78,33 @@ impl Live {
         }
     }
 
-    pub(super) fn end(&self) {
+    /// Ends it, and returns its hooks. They run when they are dropped, so do that outside any lock.
+    #[must_use]
+    pub(super) fn end(&self, order_ended: bool) -> Vec<EndHook> {
+        let hooks = self.take_hooks(order_ended);
         self.over.store(true, Ordering::Release);
         self.ended.notify();
         self.poke();
+        hooks
+    }
+
+    /// Runs a hook when the attempt is over, or at once if it is.
+    pub(crate) fn on_end(&self, mut hook: EndHook) {
+        let mut hooks = lock(&self.hooks);
+        match hooks.taken {
+            None => hooks.waiting.push(hook),
+            Some(order_ended) => {
+                drop(hooks);
+                hook.order_ended = order_ended;
+            }
+        }
+    }
+
+    pub(crate) fn take_hooks(&self, order_ended: bool) -> Vec<EndHook> {
+        let mut hooks = lock(&self.hooks);
+        hooks.taken.get_or_insert(order_ended);
+        hooks.waiting.iter_mut().for_each(|hook| hook.order_ended = order_ended);
+        std::mem::take(&mut hooks.waiting)
     }
 
     /// Has every waiting call look again.

@@ -5,6 +5,7 @@ mod cache;
 mod content;
 pub(crate) mod crew;
 mod doubt;
+pub(crate) mod end_hook;
 pub(crate) mod follow;
 mod job;
 pub(crate) mod journal;

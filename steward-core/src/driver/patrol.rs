@@ -12,7 +12,7 @@ use crate::engine::work::Pace;
 use crate::engine::{Actor, DeclareLost, Outcome, Settle, State, WorkerId};
 use crate::error::{Error, Refusal};
 use crate::store::{Lock, StoreError};
-use crate::{InDoubt, Reconciled, Repeat};
+use crate::{InDoubt, Reconciled};
 
 #[derive(Default)]
 pub(crate) struct Watch {
@@ -32,7 +32,8 @@ struct Survey {
     others: BTreeMap<WorkerId, (Timestamp, bool)>,
     /// The same workers by their oldest order. Their names are random, and must decide nothing.
     rota: Vec<WorkerId>,
-    doubts: Vec<(Id, bool, InDoubt)>,
+    /// Each with whether it may still be going on, and the record of what its runner kept.
+    doubts: Vec<(Id, bool, InDoubt, Option<u64>)>,
     /// The actions that another worker may still be carrying out, for an attempt that is over.
     abandoned: Vec<(Id, WorkerId)>,
     erasures: bool,
@@ -51,12 +52,14 @@ fn survey(state: &State, own: &WorkerId, by: &Actor) -> Survey {
     }
     let doubts = data.unknown.keys().filter_map(|seq| {
         // A write that met a conflict has left no trace for its runner to find.
-        let action = data.actions.get(seq).filter(|it| it.call.repeat == Repeat::Unsafe)?;
+        let action = data.actions.get(seq).filter(|it| it.is_reconciled())?;
         let doubt = InDoubt {
             request: action.call.clone(),
             idempotency_key: state.idempotency_key(action)?,
+            kept: None,
         };
-        Some((Serial::Action.id(*seq).ok()?, action.outcome == Some(Outcome::Abandoned), doubt))
+        let running = action.outcome == Some(Outcome::Abandoned);
+        Some((Serial::Action.id(*seq).ok()?, running, doubt, action.change.as_ref()?.undo))
     });
     let lease = state.work_policy().map(|policy| policy.lease.as_duration()).unwrap_or_default();
     let abandoned = data.unknown.keys().filter_map(|seq| {
@@ -161,12 +164,15 @@ impl Shared {
 
         let open: HashSet<_> = found.doubts.iter().map(|(id, ..)| id).collect();
         watch.asked.retain(|(id, _)| open.contains(id));
-        for (action, running, doubt) in found.doubts {
+        for (action, running, mut doubt, kept) in found.doubts {
             let runner = doubt.request.resources.first().and_then(|path| self.runner(path));
             let Some(runner) = runner.filter(|_| !watch.asked.contains(&(action.clone(), running)))
             else {
                 continue;
             };
+            if let Some(record) = kept {
+                doubt.kept = journal.payload(record).await?;
+            }
             let outcome = match self.inquire(runner.reconcile(&doubt)).await {
                 Some(Reconciled::Done(output)) => Some(Outcome::done(&output)),
                 Some(Reconciled::NotDone) if !running => {

@@ -10,7 +10,7 @@ use super::actor::{Actor, Roles};
 use super::command::{Command, Tx};
 use super::content::PARAMS;
 use super::event::{Event, Stamp};
-use super::gate::Call;
+use super::gate::{Call, Effect, Held};
 use super::grant::Standing;
 use super::ids::{Fingerprint, Serial};
 use super::project::{Change, PATIENCE, Proposal};
@@ -34,6 +34,20 @@ pub enum Subject {
         order: WorkOrderId,
         /// The request, and all that it would touch.
         request: Arc<Call>,
+    },
+    /// What one action of one order turned out to do. Nothing of it has happened yet.
+    Changes {
+        /// The order.
+        order: WorkOrderId,
+        /// The request.
+        request: Arc<Call>,
+        /// Exactly what would be approved. Like `diff`, it is not part of the state:
+        /// [`Reader::pending`](crate::Reader::pending) reads it from the record.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        effects: Vec<Effect>,
+        /// The changes to files as text. It is empty if the request would be carried out anew.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        diff: String,
     },
     /// A run file that changes what is on record. Approved, it can be admitted once, as it is.
     File {
@@ -83,6 +97,9 @@ pub(crate) struct Approval {
     pub(crate) same: bool,
     /// A hash of the versions that the request depended on. Format 1 has none.
     pub(crate) versions: Option<Fingerprint>,
+    /// For [`Subject::Changes`], the action that was set aside.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) held: Option<Arc<Held>>,
 }
 
 /// What the Principal says of a request that may be a repeat, other than that it alone is new.
@@ -104,10 +121,21 @@ pub(crate) enum Stage {
 }
 
 impl Subject {
+    /// The order and its request, if it is about one.
+    pub(crate) fn request(&self) -> Option<(&WorkOrderId, &Arc<Call>)> {
+        match self {
+            Self::Action { order, request } | Self::Changes { order, request, .. } => {
+                Some((order, request))
+            }
+            Self::File { .. } | Self::Grant { .. } => None,
+            Self::Initiative { .. } | Self::Project { .. } => None,
+        }
+    }
+
     /// The order or goal that it belongs to.
     pub(crate) fn owner(&self) -> Option<&str> {
         match self {
-            Self::Action { order, .. } => Some(order.as_str()),
+            Self::Action { order, .. } | Self::Changes { order, .. } => Some(order.as_str()),
             Self::File { .. } => None,
             Self::Grant { goal, .. } => Some(goal.as_str()),
             Self::Initiative { .. } | Self::Project { .. } => None,
@@ -117,7 +145,7 @@ impl Subject {
 
 impl Approval {
     pub(crate) fn order(&self) -> Option<&WorkOrderId> {
-        if let Subject::Action { order, .. } = &*self.subject { Some(order) } else { None }
+        self.subject.request().map(|(order, _)| order)
     }
 
     /// Whether it can still lead to something.
@@ -173,6 +201,12 @@ impl State {
         self.set_ask(order, seq, (approval.stage == Stage::Pending).then_some(id));
         if let Some(key) = self.data.orders.get(order).map(|order| (order.seq, seq)) {
             self.data.unspent.shift(timer.map(|_| key), approval.timer().map(|_| key), || ());
+            match approval.stage {
+                _ if approval.held.is_none() => {}
+                Stage::Pending => self.data.holds.insert(key, ()),
+                Stage::Approved | Stage::Rejected(_) => {}
+                Stage::Used | Stage::Lapsed(_) => self.data.holds.remove(&key),
+            }
         }
     }
 
@@ -196,6 +230,7 @@ impl Tx<'_> {
             reason,
             earlier: None,
             versions: None,
+            held: None,
             whole: None,
         })
     }
@@ -280,8 +315,7 @@ impl Command for Decide {
         ensure!(!answerable, Invalid, "{id} takes an answer, not an approval");
         let subject = tx.approval(id.as_str())?.1.subject.clone();
         // Only the participant that asked is given the reason exactly.
-        let reason = reason
-            .map(|it| if matches!(*subject, Subject::Action { .. }) { it } else { remark(&it) });
+        let reason = reason.map(|it| if subject.request().is_some() { it } else { remark(&it) });
         let (approval, approved) = (id.clone(), self.approve);
         tx.emit(ApprovalDecided { approval, approved, reason, repetition: None })?;
         match &*subject {
@@ -293,7 +327,8 @@ impl Command for Decide {
             Subject::Grant { grant, .. } if !self.approve => {
                 tx.revoke(&grant.authority_grant_id.clone().into(), "the Principal rejected it")
             }
-            Subject::Action { .. } | Subject::Grant { .. } | Subject::File { .. } => Ok(()),
+            Subject::Action { .. } | Subject::Changes { .. } => Ok(()),
+            Subject::Grant { .. } | Subject::File { .. } => Ok(()),
         }
     }
 }
@@ -307,7 +342,9 @@ pub(crate) struct ApprovalAsked {
     pub(crate) earlier: Option<Id>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) versions: Option<Fingerprint>,
-    /// For an action, the request in full.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) held: Option<Arc<Held>>,
+    /// For an action, the request in full, and any effects that are held.
     #[serde(skip)]
     pub(crate) whole: Option<Arc<RawValue>>,
 }
@@ -321,6 +358,9 @@ impl Event for ApprovalAsked {
     fn text(&self) -> &'static [&'static str] {
         match *self.subject {
             Subject::Action { .. } => &[PARAMS, "key", "reason", "versions"],
+            Subject::Changes { .. } => {
+                &[PARAMS, "key", "reason", "versions", "request_key", "digest"]
+            }
             _ => &[],
         }
     }
@@ -331,8 +371,22 @@ impl Event for ApprovalAsked {
 
     fn check(&self, state: &State, stamp: &Stamp) -> Result<(), Refusal> {
         state.ensure_in_force()?;
+        match (&*self.subject, &self.held) {
+            (Subject::Changes { request, effects, diff, .. }, Some(held)) => {
+                let apart = effects.is_empty() && diff.is_empty();
+                ensure!(apart, Invalid, "the effects belong in the record's payload");
+                state.ensure_may_hold(held, request, stamp)?;
+            }
+            (Subject::Changes { .. }, None) | (_, Some(_)) => {
+                return Err(refusal!(
+                    Invalid,
+                    "effects, and only effects, come from a held action"
+                ));
+            }
+            (_, None) => {}
+        }
         match &*self.subject {
-            Subject::Action { order, .. } => {
+            Subject::Action { order, .. } | Subject::Changes { order, .. } => {
                 ensure!(
                     stamp.by.order() == Some(order),
                     Forbidden,
@@ -372,6 +426,10 @@ impl Event for ApprovalAsked {
             expires_at = expires_at.max(stamp.at.saturating_add(PATIENCE));
             state.file_initiative(project, proposal.clone(), stamp);
         }
+        let held = self.held.as_ref().and_then(|it| state.action(it.action.as_str()).ok());
+        if let Some((seq, order)) = held.map(|(seq, action)| (seq, action.order.clone())) {
+            state.take_off_tape(&order, seq);
+        }
         let approval = Approval {
             key: self.key,
             subject: self.subject,
@@ -383,6 +441,7 @@ impl Event for ApprovalAsked {
             earlier: self.earlier.and_then(|it| Serial::Action.revision(it.as_str())),
             same: false,
             versions: self.versions,
+            held: self.held,
         };
         state.index_approval(stamp.seq, None, &approval);
         state.data.asked.insert(self.key, stamp.seq);
@@ -434,7 +493,7 @@ impl Event for ApprovalDecided {
         let stage = match &*subject {
             _ if !self.approved => Stage::Rejected(self.reason.unwrap_or_default().into()),
             Subject::Action { .. } | Subject::Initiative { .. } => Stage::Approved,
-            Subject::File { .. } => Stage::Approved,
+            Subject::Changes { .. } | Subject::File { .. } => Stage::Approved,
             Subject::Project { .. } => Stage::Used,
             Subject::Grant { grant, .. } => {
                 if let Some(grant) = state.data.grants.get_mut(&grant.authority_grant_id)

@@ -126,6 +126,7 @@ events! {
     "action_replayed" => gate::ActionReplayed,
     "action_awaited" => gate::ActionAwaited,
     "action_undelivered" => gate::ActionUndelivered,
+    "effects_permitted" => gate::EffectsPermitted,
     "action_settled" => gate::ActionSettled,
     "answers_kept" => resume::AnswersKept,
     "replay_ended" => resume::ReplayEnded,

@@ -23,11 +23,23 @@ const GRANTS_PER_SUBORDER: u32 = 4;
 pub(crate) struct Compiled {
     pub(crate) authority: Authority,
     footprint: OnceLock<Footprint>,
+    /// The last grant that it was narrowed by, and what came of that.
+    narrowed: Mutex<Option<(AuthorityGrant, Authority)>>,
 }
 
 impl Compiled {
     fn new(authority: Authority) -> Arc<Self> {
-        Arc::new(Self { authority, footprint: OnceLock::new() })
+        Arc::new(Self { authority, footprint: OnceLock::new(), narrowed: Mutex::default() })
+    }
+
+    /// The chain within a further grant. The same grant again gives the same [`Authority`].
+    pub(crate) fn narrow(&self, grant: AuthorityGrant) -> Result<Authority, Refusal> {
+        let mut last = lock(&self.narrowed);
+        if let Some((_, narrowed)) = last.as_ref().filter(|(by, _)| *by == grant) {
+            return Ok(narrowed.clone());
+        }
+        let narrowed = self.authority.narrow(&grant).map_err(|it| refusal!(Invalid, "{it}"))?;
+        Ok(last.insert((grant, narrowed)).1.clone())
     }
 
     pub(crate) fn footprint(&self) -> &Footprint {

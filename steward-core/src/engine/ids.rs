@@ -97,6 +97,11 @@ impl Fingerprint {
         self.0.as_bytes().first_chunk().copied().map_or(0, u64::from_le_bytes)
     }
 
+    /// Half of it, which is still too long for anybody to find another text with the same.
+    pub(crate) fn half(self) -> u128 {
+        self.0.as_bytes().first_chunk().copied().map_or(0, u128::from_le_bytes)
+    }
+
     pub(crate) fn of_bytes(bytes: &[u8]) -> Self {
         Self(blake3::hash(bytes))
     }

@@ -216,6 +216,8 @@ impl State {
         data.dependents.prune(|(owner, _), _| !seqs.contains(owner));
         data.asks.prune(|(owner, _), _| !seqs.contains(owner));
         data.deeds.prune(|(owner, ..), _| !seqs.contains(owner));
+        data.changing_commands.prune(|(owner, ..), _| !seqs.contains(owner));
+        data.holds.prune(|(owner, _), _| !seqs.contains(owner));
         data.effects.prune(|_, action| data.actions.contains_key(action));
         data.outward.prune(|(owner, ..), _| !seqs.contains(owner));
         data.edits.prune(|(owner, ..), _| !seqs.contains(owner));

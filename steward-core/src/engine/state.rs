@@ -152,6 +152,8 @@ state! {
     asks: Index<(u64, u64), Id>,
     /// The approvals of an order that are pending, or approved and not used.
     unspent: Index<(u64, u64), ()>,
+    /// An order's approvals of effects that are open, or rejected with nobody told so yet.
+    holds: Index<(u64, u64), ()>,
     /// The orders that could start, by lane.
     ready: Index<(u64, u64), WorkOrderId>,
     /// The first order of each lane.
@@ -178,6 +180,8 @@ state! {
     awaiting: Index<(u64, u64), WorkOrderId>,
     /// The changes that an order or those below it have made, or may have.
     deeds: Index<(u64, DeedKind, u64), ()>,
+    /// Those of them that are commands and may have changed files, by whether that is known.
+    changing_commands: Index<(u64, bool, u64), ()>,
     /// The latest action for the n-th time that an order made a request.
     effects: Table<(Fingerprint, u32), u64>,
     /// The outward effects by top-level order, by a hash of what they are like, and by the pass

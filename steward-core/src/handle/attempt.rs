@@ -13,7 +13,7 @@ use crate::debug::debug;
 use crate::driver::bindings::Shared;
 use crate::driver::follow::Follower;
 use crate::driver::live::Live;
-use crate::engine::approval::{Stage, Subject};
+use crate::engine::approval::Stage;
 use crate::engine::delegate::Delegate;
 use crate::engine::gate::ActionUndelivered;
 use crate::engine::ids::Fingerprint;
@@ -116,12 +116,8 @@ impl Attempt {
         let asked = id.clone();
         let find = move |state: &State, _| {
             let (_, it) = state.approval(asked.as_str()).ok()?;
-            match &*it.subject {
-                Subject::Action { order, request } if *order == own => {
-                    Some((it.is_open(), it.stage == Stage::Used, request.clone()))
-                }
-                _ => None,
-            }
+            let (_, request) = it.subject.request().filter(|(order, _)| **order == own)?;
+            Some((it.is_open(), it.stage == Stage::Used, request.clone()))
         };
         let missing = || refusal!(NotFound, "{id} is no request of this order");
         let (open, used, call) = journal.view(false, find).await?.ok_or_else(missing)?;

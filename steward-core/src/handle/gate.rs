@@ -144,26 +144,35 @@ impl Gate {
         Ok(!matches!(passage, Passage::Denied(_)))
     }
 
+    /// Has the runner carry out a request. If that holds its effects, the request is ruled on again.
     async fn carry_out(
         &self,
-        request: Request,
+        mut request: Request,
         mode: Mode,
         stop: impl Future<Output = ()>,
     ) -> Result<Acted, ActError> {
+        let mut stop = std::pin::pin!(stop);
         let runner = request.resources.first().and_then(|path| self.0.shared.runner(path));
-        match self.rule(request, runner.as_deref(), mode, stop).await? {
-            Passage::Permit(mut permit) => {
-                let outcome = run(runner.as_deref(), &mut permit).await;
-                permit.settle(outcome).await.map(Acted::Done)
+        loop {
+            let mut permit = match self.rule(request, runner.as_deref(), mode, &mut stop).await? {
+                Passage::Permit(permit) => permit,
+                Passage::AlreadyDone(done) => return Ok(Acted::Done(done)),
+                Passage::Denied(reason) => return Err(ActError::Denied(reason)),
+                Passage::Pending(id) => return Ok(Acted::Pending(id)),
+            };
+            let outcome = run(runner.as_deref(), &mut permit).await;
+            if permit.set_aside.get().is_none() {
+                return permit.settle(outcome).await.map(Acted::Done);
             }
-            Passage::AlreadyDone(done) => Ok(Acted::Done(done)),
-            Passage::Denied(reason) => Err(ActError::Denied(reason)),
-            Passage::Pending(id) => Ok(Acted::Pending(id)),
+            request = permit.request().clone();
         }
     }
 }
 
-async fn run(runner: Option<&dyn Runner>, permit: &mut Permit) -> Result<Value, ActError> {
+pub(super) async fn run(
+    runner: Option<&dyn Runner>,
+    permit: &mut Permit,
+) -> Result<Value, ActError> {
     let Some(runner) = runner else {
         let id = permit.request().resources.first().map_or("", |path| resource_id(path));
         return Err(ActError::Failed(format!("this host has no runner for {id}")));

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::answers::Unsaved;
 use super::ordinal::Ordinals;
 use super::replay::Replay;
+use super::services::Services;
 use super::texts::Texts;
 use crate::driver::bindings::Shared;
 use crate::driver::follow::Follower;
@@ -22,6 +23,7 @@ pub(crate) struct Line {
     /// `None` if no later attempt will replay this one.
     pub(super) unsaved: Option<Mutex<Unsaved>>,
     pub(super) texts: Texts,
+    pub(super) services: Services,
     /// Whether the log has a refusal of this attempt as stale. One is enough.
     pub(super) told: std::sync::atomic::AtomicBool,
 }
@@ -34,7 +36,8 @@ impl Line {
         for (request, nth) in past.tape.iter().flat_map(|tape| &tape.skipped) {
             ordinals.take(*request, *nth);
         }
-        Arc::new(Self { shared, live, ordinals, replay, unsaved, texts, told: false.into() })
+        let (services, told) = (Services::default(), false.into());
+        Arc::new(Self { shared, live, ordinals, replay, unsaved, texts, services, told })
     }
 
     /// Gives a command in the attempt's name.
@@ -87,6 +90,7 @@ impl Drop for Line {
         if !self.live.is_over() {
             self.shared.journal.post(self.live.actor.clone(), GiveUp::Released);
         }
+        drop(self.live.take_hooks(false));
     }
 }
 

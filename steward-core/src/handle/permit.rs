@@ -1,9 +1,11 @@
 //! The proof that an action is permitted and on record.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::lease::Lease;
 use super::line::Line;
@@ -11,13 +13,14 @@ use super::ordinal::Ordinal;
 use super::seen::Seen;
 use crate::artifacts::{Id, ResourceCard, Timestamp};
 use crate::driver::bindings::Shared;
+use crate::driver::end_hook::EndHook;
 use crate::driver::live::OpenCall;
-use crate::engine::gate::ActionSettled;
+use crate::engine::gate::{ActionSettled, ApprovedEffects};
 use crate::engine::ids::Serial;
 use crate::engine::resume::UndoKept;
 use crate::engine::text::payload;
 use crate::engine::{Actor, Ask, Outcome, Permitted, Settle};
-use crate::policy::Verdict;
+use crate::policy::{Authority, Params, Verdict};
 use crate::sync::lock;
 use crate::{Code, Error, Repeat, Request, Touch};
 
@@ -117,13 +120,14 @@ impl From<Error> for ActError {
 /// }
 /// ```
 ///
-/// One that is dropped without being [settled](Permit::settle) leaves its outcome unknown.
+/// One that is dropped without being [settled](Permit::settle) leaves its outcome unknown, unless
+/// it is [atomic](crate::Resolution::atomic) and has had no effect permitted.
 #[must_use = "a permit that is not settled leaves its action's outcome unknown"]
 pub struct Permit {
-    shared: Arc<Shared>,
-    ask: Ask,
-    terms: Box<Permitted>,
-    issued_at: Timestamp,
+    pub(super) shared: Arc<Shared>,
+    pub(super) ask: Ask,
+    pub(super) terms: Box<Permitted>,
+    pub(super) issued_at: Timestamp,
     /// Each reference on the resource's card, and its secret. Empty unless a runner holds this.
     credentials: Vec<(String, String)>,
     settled: bool,
@@ -131,6 +135,17 @@ pub struct Permit {
     attempt: Option<(OpenCall, Arc<Line>)>,
     ordinal: Option<Ordinal>,
     seen: Seen,
+    /// The effects that its approval covers, and what its runner held with them.
+    pub(super) approved: Arc<ApprovedEffects>,
+    pub(super) held: Option<Value>,
+    /// The approval that it asked for by holding its effects. That has settled it.
+    pub(super) set_aside: OnceLock<Id>,
+    /// How many of its proposals were permitted, or may have been.
+    pub(super) proposals: AtomicU32,
+    /// What was kept for undoing, and goes on record with the outcome.
+    pub(super) unrecorded_undo: Mutex<Option<Arc<RawValue>>>,
+    /// For a project's check, what runs when this is dropped.
+    hooks: Mutex<Vec<EndHook>>,
 }
 
 impl Permit {
@@ -166,7 +181,18 @@ impl Permit {
             attempt,
             ordinal,
             seen,
+            approved: Arc::default(),
+            held: None,
+            set_aside: OnceLock::new(),
+            proposals: AtomicU32::new(0),
+            unrecorded_undo: Mutex::default(),
+            hooks: Mutex::default(),
         }
+    }
+
+    /// `None` for a project's check.
+    pub(super) fn line(&self) -> Option<&Arc<Line>> {
+        self.attempt.as_ref().map(|(_, line)| line)
     }
 
     /// Has the host resolve the references on the card, for the runner that this goes to.
@@ -195,6 +221,35 @@ impl Permit {
         self.ask.request()
     }
 
+    /// The parameters that the rules saw.
+    pub fn params(&self) -> &Params {
+        self.ask.params()
+    }
+
+    /// The grants that it was issued under, within the bounds of the resource's project. An order's
+    /// permits have the [same](Authority::is) one until the policy, a grant or that project changes.
+    pub fn authority(&self) -> &Authority {
+        &self.terms.authority
+    }
+
+    /// 32 hexadecimal digits that are the same for every attempt at its order, in any process, and
+    /// differ for any other order or log. A project's checks share one.
+    pub fn scope(&self) -> String {
+        format!("{:.32}", self.terms.scope)
+    }
+
+    /// Calls `f` once, when this permit's attempt is over in this process, or at once if it is. The
+    /// argument says whether the order has ended too. For a project's check, `f` is called with
+    /// `false` when the permit is dropped.
+    ///
+    /// `f` must be quick, and must not hold the attempt or a [`Lease`].
+    pub fn on_end(&self, f: impl FnOnce(bool) + Send + 'static) {
+        match self.line() {
+            Some(line) => line.live.on_end(EndHook::new(f)),
+            None => lock(&self.hooks).push(EndHook::new(f)),
+        }
+    }
+
     /// What was judged, and so all that may be touched.
     pub fn touches(&self) -> &[Touch] {
         &self.ask.resolution().touches
@@ -218,23 +273,37 @@ impl Permit {
 
     /// The hold that its attempt has on its order.
     pub fn lease(&self) -> Lease {
-        Lease(self.attempt.as_ref().map(|(_, line)| line.clone()))
+        Lease(self.line().cloned())
     }
 
-    /// Whether this local change may have to be [undone](crate::Runner::undo), as for a participant
-    /// whose card says `resume: replay`.
+    /// Whether this may have to be [undone](crate::Runner::undo). That is so for every local change,
+    /// and for the files that a command changes, except in a project's check.
     pub fn may_be_undone(&self) -> bool {
         self.terms.undoable
     }
 
     /// Records what [`Runner::undo`](crate::Runner::undo) needs to take this change back, in place of
-    /// anything that was given before. Call it before the change if that is known by then, so that
-    /// a crash cannot lose it. If nothing is kept, the Principal is asked instead.
+    /// anything that was given before. Call it before the change if that is known by then.
+    ///
+    /// For a participant whose card says `resume: replay`, it is durable when this returns. For any
+    /// other it shares the sync of the outcome, so a crash before that loses it.
     pub async fn keep_for_undo(&self, kept: &Value) -> Result<(), ActError> {
         let Some(value) = payload(kept).filter(|_| self.terms.undoable) else { return Ok(()) };
+        if !self.terms.undone_on_restart {
+            *lock(&self.unrecorded_undo) = Some(value);
+            return Ok(());
+        }
         let kept = UndoKept { action: self.terms.id.clone(), value: Some(value) };
         let recorded = self.shared.journal.submit(Actor::Kernel, kept).await;
         recorded.map_err(|error| ActError::Failed(error.to_string()))
+    }
+
+    /// Queues what was kept for undoing, ahead of the outcome.
+    fn post_undo(&self) {
+        if let Some(value) = lock(&self.unrecorded_undo).take() {
+            let kept = UndoKept { action: self.terms.id.clone(), value: Some(value) };
+            self.shared.journal.post(Actor::Kernel, kept);
+        }
     }
 
     /// The secret behind a reference on the resource's card. Only a runner is ever given one.
@@ -248,8 +317,12 @@ impl Permit {
     /// What the same grants say of something else, so that a listing can leave out what is denied.
     /// This permits nothing.
     pub fn verdict(&self, action: &str, resource: &str) -> Verdict {
-        let params = self.ask.resolution().params.as_ref().unwrap_or(&self.request().params);
-        self.terms.authority.check(action, resource, params, self.issued_at).verdict()
+        self.terms.authority.check(action, resource, self.params(), self.issued_at).verdict()
+    }
+
+    pub(super) fn withhold_credentials_in(&self, value: &mut Value) {
+        let secrets = self.credentials.iter().filter(|(_, secret)| !secret.is_empty());
+        secrets.for_each(|(_, secret)| withhold(value, secret));
     }
 
     pub(super) fn withhold_credentials(&self, outcome: &mut Result<Value, ActError>) {
@@ -266,9 +339,8 @@ impl Permit {
     /// The same as a function that can go to another thread. If it allows an
     /// [`unlisted`](Touch::unlisted) touch, it allows all below that, so a walk can stop there.
     pub fn verdicts(&self) -> impl Fn(&Touch) -> Verdict + Send + Sync + use<> {
-        let params = self.ask.resolution().params.as_ref().unwrap_or(&self.request().params);
         let (authority, params, at) =
-            (self.terms.authority.clone(), params.clone(), self.issued_at);
+            (self.terms.authority.clone(), self.params().clone(), self.issued_at);
         move |Touch { action, resource, unlisted }| match unlisted {
             true => authority.check_unlisted(action, resource, &params, at).verdict(),
             false => authority.check(action, resource, &params, at).verdict(),
@@ -277,7 +349,16 @@ impl Permit {
 
     /// Records what became of the action, and hands the outcome back with its evidence.
     pub async fn settle(mut self, mut outcome: Result<Value, ActError>) -> Result<Done, ActError> {
+        if let Some(approval) = self.set_aside.get() {
+            return Err(ActError::undecided(approval));
+        }
         self.withhold_credentials(&mut outcome);
+        if let Err(ActError::Unknown(why)) = &mut outcome
+            && self.ask.resolution().atomic
+            && self.proposals.load(Relaxed) == 0
+        {
+            outcome = Err(ActError::Failed(std::mem::take(why)));
+        }
         let read_only = self.ask.resolution().repeat == Repeat::ReadOnly;
         let ((versions, conflict), id) = (self.seen.take(), self.terms.id.clone());
         if let (Err(ActError::Failed(why)), true) = (&outcome, self.terms.unsure) {
@@ -300,6 +381,9 @@ impl Permit {
             line.texts.note(self.request(), outcome.as_ref().ok());
         }
         self.settled = true;
+        if matches!(outcome, Ok(_) | Err(ActError::Unknown(_))) {
+            self.post_undo();
+        }
         if read_only {
             // Losing this in a crash loses nothing, so it shares the next sync, ahead of any result.
             self.shared.journal.post(Actor::Kernel, settle);
@@ -309,7 +393,7 @@ impl Permit {
         }
         self.ordinal.take_if(|_| outcome.is_ok()).into_iter().for_each(Ordinal::keep);
         let evidence = self.terms.id.to_string();
-        if let Some((_, line)) = self.attempt.as_ref().filter(|_| self.ask.check.is_none())
+        if let Some((_, line)) = self.attempt.as_ref().filter(|_| !self.ask.is_by_host())
             && (read_only || outcome.is_err())
         {
             let (call, action) =
@@ -351,9 +435,10 @@ fn withhold(value: &mut Value, secret: &str) {
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        if self.settled {
+        if self.settled || self.set_aside.get().is_some() {
             return;
         }
+        self.post_undo();
         let why = "its permit was dropped before it was settled";
         let read_only = self.ask.resolution().repeat == Repeat::ReadOnly;
         let outcome = if read_only { Outcome::failed(why) } else { Outcome::unknown(why) };

@@ -13,7 +13,7 @@ use super::permit::{Done, FromRecord, Permit};
 use crate::artifacts::{Health, Id};
 use crate::driver::follow::Follower;
 use crate::engine::event::Entry;
-use crate::engine::gate::{ActionPermitted, Inspected, Output, resource_id};
+use crate::engine::gate::{ActionPermitted, Exit, Inspected, Output, is_background, resource_id};
 use crate::engine::ids::Serial;
 use crate::engine::text::cut_at;
 use crate::engine::{Ask, GiveUp, Probed, Ruling};
@@ -32,6 +32,8 @@ pub(super) enum Mode {
     OrderCheck(u32),
     /// The host only has it approved, so it is still pending afterwards.
     CheckApproval(u32),
+    /// The host starts again the service that this action started.
+    Restart(u64),
 }
 
 impl Mode {
@@ -97,7 +99,7 @@ impl Gate {
             recorded => recorded?,
         };
         let Some(recorded) = recorded else {
-            let passage = self.await_ruling(request, resolver, mode, stop).await;
+            let passage = self.answer_live(request, resolver, mode, stop).await;
             let passage = match line.noting_outage(passage) {
                 Err(Error::Store(error)) if line.is_unsure_of(request.fingerprint()) => {
                     Err(refusal!(OutcomeUnknown, "an earlier try may have been made; {error}")
@@ -118,6 +120,14 @@ impl Gate {
             return passage;
         };
         let evidence = recorded.action.map(|seq| Serial::Action.text(seq)).unwrap_or_default();
+        if let (Ok(output), Some(action)) = (&recorded.answer, recorded.action)
+            && mode == Mode::Act
+            && request.is_exec()
+            && is_background(&request.params)
+            && !matches!(output, Output::Kept(it) if Exit::of(it).is_some_and(|it| !it.success))
+        {
+            line.services.note_replayed(request, action);
+        }
         match recorded.answer {
             Ok(output) => Ok(already_done(request, resolver, evidence, output, recorded.from)),
             Err((Code::Forbidden, why)) => Ok(Passage::Denied(why)),
@@ -125,7 +135,27 @@ impl Gate {
         }
     }
 
-    async fn await_ruling(
+    /// Asks the engine. A command first needs the services running that replay only seemed to start.
+    async fn answer_live(
+        &self,
+        request: &Arc<Request>,
+        resolver: Option<&dyn Runner>,
+        mode: Mode,
+        stop: impl Future<Output = ()>,
+    ) -> Result<Passage, Error> {
+        let mut stop = std::pin::pin!(stop);
+        // Boxed, since every call would otherwise carry this large future.
+        if matches!(mode, Mode::Act | Mode::OrderCheck(_))
+            && request.is_exec()
+            && self.0.services.any_stopped()
+            && let Some(id) = Box::pin(self.restart_services(&mut stop)).await?
+        {
+            return Ok(Passage::Pending(id));
+        }
+        self.await_ruling(request, resolver, mode, stop).await
+    }
+
+    pub(super) async fn await_ruling(
         &self,
         request: &Arc<Request>,
         resolver: Option<&dyn Runner>,
@@ -149,6 +179,8 @@ impl Gate {
             (ask.after_outage, ask.adds) = (line.live.outage.load(Relaxed), adds);
             if let Mode::OrderCheck(index) | Mode::CheckApproval(index) = mode {
                 (ask.check, ask.approval_only) = (Some(index), mode == Mode::CheckApproval(index));
+            } else if let Mode::Restart(action) = mode {
+                ask.restarts = Some(action);
             } else if let Some(identity) = ask.identity() {
                 ask.nth = Some(ordinal.get_or_insert_with(|| line.ordinals.lend(identity)).nth);
                 line.save_answers();
@@ -157,7 +189,9 @@ impl Gate {
             probed &= matches!(ruling, Ok(Ruling::Inspect(_)));
             let passage = match ruling {
                 Ok(Ruling::Permitted(terms)) => {
-                    Passage::Permit(Permit::new(line.clone(), ask, terms, ordinal))
+                    let mut permit = Permit::new(line.clone(), ask, terms, ordinal);
+                    permit.load_held().await?;
+                    Passage::Permit(permit)
                 }
                 Ok(Ruling::Replayed(id, settled)) => {
                     let output = journal.output(settled).await?;

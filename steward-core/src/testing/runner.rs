@@ -253,7 +253,7 @@ impl<R: Runner, Look: Fn() -> Contents> Trial<R, Look> {
             return Ok(self.run(permit).await?.0);
         };
         let call = Arc::new(Call::record(request, &resolution));
-        let doubt = InDoubt { request: call, idempotency_key: key.to_owned() };
+        let doubt = InDoubt { request: call, idempotency_key: key.to_owned(), kept: None };
         let reconciling = format!("reconciling {what}");
         let before = self.looking(&reconciling, self.runner.reconcile(&doubt)).await?;
         let (done, changed) = self.run(permit).await?;

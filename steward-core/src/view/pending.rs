@@ -15,7 +15,7 @@ use crate::engine::State;
 use crate::engine::approval::{Approval, Stage, Subject};
 use crate::engine::gate::{Call, Deed, Evidence, Outcome};
 use crate::engine::ids::Serial;
-use crate::engine::text::{is_default, masked_artifact};
+use crate::engine::text::{is_default, masked, masked_artifact};
 
 /// One thing that only the Principal can settle, in full.
 ///
@@ -108,11 +108,16 @@ impl Pending {
         let mut shown = self.clone();
         let mask = |call: &mut Arc<Call>| *call = call.masked().into();
         match &mut shown.matter {
-            Matter::Approval { subject, .. } => {
-                if let Subject::Action { request, .. } = Arc::make_mut(subject) {
+            Matter::Approval { subject, .. } => match Arc::make_mut(subject) {
+                Subject::Action { request, .. } => mask(request),
+                Subject::Changes { request, effects, diff, .. } => {
                     mask(request);
+                    effects.iter_mut().for_each(|effect| *effect = effect.masked());
+                    *diff = masked(diff);
                 }
-            }
+                Subject::File { .. } | Subject::Grant { .. } => {}
+                Subject::Initiative { .. } | Subject::Project { .. } => {}
+            },
             Matter::PossibleRepeat { request, earlier, .. } => {
                 [request, &mut earlier.request].into_iter().for_each(mask);
             }
@@ -182,6 +187,10 @@ impl State {
             let Approval { subject, reason, expires_at, asked_by, .. } = it.clone();
             let summary = match &*subject {
                 Subject::Action { request, .. } => request.to_string(),
+                Subject::Changes { request, .. } => match it.held.as_ref().map(|it| it.count) {
+                    Some(1) => format!("1 effect of {request}"),
+                    count => format!("{} effects of {request}", count.unwrap_or(0)),
+                },
                 Subject::Initiative { project, proposal } => {
                     format!("initiative for {project} ({} risk): {}", proposal.risk, proposal.title)
                 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::call::Call;
+use super::effect::EffectTally;
 use super::repeat::Holder;
 use super::request::Repeat;
 use super::settle::{Exit, Outcome};
@@ -16,7 +17,7 @@ use crate::engine::work::Order;
 use crate::error::{Refusal, refusal};
 
 /// A hash of an order and a request, and which time the order made that request in one pass.
-pub(crate) type Effect = (Fingerprint, u32);
+pub(crate) type Occurrence = (Fingerprint, u32);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Action {
@@ -24,7 +25,7 @@ pub(crate) struct Action {
     pub(crate) call: Arc<Call>,
     /// `None` if it changes nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) effect: Option<Effect>,
+    pub(crate) effect: Option<Occurrence>,
     /// The grant and rule that let it through.
     pub(crate) basis: Arc<str>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -40,6 +41,9 @@ pub(crate) struct Action {
     pub(crate) doubted: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) change: Option<Box<Change>>,
+    /// `None` unless its runner has had effects permitted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) effects: Option<Box<EffectTally>>,
 }
 
 /// The rest of an action that changes something.
@@ -117,9 +121,29 @@ impl Action {
         self.exit().is_some_and(|exit| !exit.success)
     }
 
+    /// How many of its permitted effects change something in a managed resource.
+    pub(crate) fn files_changed(&self) -> u64 {
+        self.effects.as_ref().map_or(0, |effects| effects.files)
+    }
+
+    /// Whether it is atomic and has no permitted effects, so that nothing can have happened yet.
+    pub(super) fn has_not_begun(&self) -> bool {
+        self.call.atomic && self.effects.is_none()
+    }
+
+    /// Whether it is atomic and has changed no file.
+    pub(crate) fn left_files_alone(&self) -> bool {
+        self.call.atomic && self.files_changed() == 0
+    }
+
+    /// Whether its runner is asked what became of it, if that is unknown.
+    pub(crate) fn is_reconciled(&self) -> bool {
+        self.call.repeat == Repeat::Unsafe || (self.call.atomic && self.change.is_some())
+    }
+
     /// Whether an unknown outcome has to be found out, since the action cannot simply be done again.
     pub(super) fn needs_outcome(&self) -> bool {
-        self.call.repeat == Repeat::Unsafe || self.change.as_ref().is_some_and(|it| it.conflict)
+        self.is_reconciled() || self.change.as_ref().is_some_and(|it| it.conflict)
     }
 
     /// Whether it may have succeeded, and nobody has to find out since it is safe to repeat.
@@ -141,7 +165,7 @@ impl Action {
 
 /// The place of a request among its order's effects.
 pub(super) struct Place {
-    pub(super) effect: Effect,
+    pub(super) effect: Occurrence,
     /// The action by which the present pass has already tried it.
     pub(super) tried: Option<u64>,
     /// Whether the last try at it, which was safe to repeat, may have succeeded.
@@ -172,8 +196,13 @@ impl State {
         self.update_change(seq, |change| change.pass = 0);
     }
 
-    pub(super) fn key_for(&self, effect: &Effect) -> String {
+    pub(super) fn key_for(&self, effect: &Occurrence) -> String {
         format!("{:.32}", Fingerprint::of(&(self.data.meta.origin, effect)))
+    }
+
+    /// Stands for an order in this log, and for no order in any other.
+    pub(super) fn order_scope(&self, order: &Order) -> Fingerprint {
+        Fingerprint::of(&(self.data.meta.origin, order.id(), order.past.nonce))
     }
 
     /// The key that an action's runner was given, unless a copy of the log has left it out.

@@ -49,7 +49,7 @@ pub(super) enum Approved {
 
 impl Ask {
     /// Stands for exactly this request by this order, with exactly these consequences.
-    fn approval_key(&self, order: &Order) -> Fingerprint {
+    pub(super) fn approval_key(&self, order: &Order) -> Fingerprint {
         let Prepared { request, resolution, identity, .. } = &*self.prepared;
         let mut params = Canonical::default();
         resolution.params.iter().for_each(|resolved| params.object(resolved));
@@ -171,7 +171,7 @@ impl Ask {
     }
 
     /// `None` until the driver has looked. A read depends on nothing.
-    fn inspected(&self) -> Option<&Inspected> {
+    pub(super) fn inspected(&self) -> Option<&Inspected> {
         static NOTHING: Inspected = Inspected { versions: Versions::new(), changed: Vec::new() };
         if self.identity().is_none() { Some(&NOTHING) } else { self.inspected.as_deref() }
     }
@@ -221,6 +221,7 @@ impl Ask {
             reason: remark(&why.join("; ")).into(),
             earlier,
             versions: Some(Fingerprint::of(versions)),
+            held: None,
             whole: Some(whole),
         };
         match tx.emit(asked) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::action::Place;
 use super::approve::{Approved, Inspected};
 use super::call::{Call, Whole, touched};
+use super::effect::{AfterHold, EffectRules};
 use super::judge::Judgement;
 use super::permit::{ActionDenied, ActionPermitted};
 use super::recall::{ActionAwaited, ActionReplayed};
@@ -20,7 +21,7 @@ use crate::engine::ids::{Fingerprint, Serial};
 use crate::engine::text::{MAX_NESTING, cut, is_too_deep, payload, remark};
 use crate::engine::work::Order;
 use crate::error::Refusal;
-use crate::policy::Authority;
+use crate::policy::{Authority, Params, only_reads};
 
 /// An attempt fails once it has been denied this many times.
 const MAX_DENIALS: u32 = 1_000;
@@ -44,6 +45,8 @@ pub struct Ask {
     pub(crate) check: Option<u32>,
     /// Whether it is only to be approved now, if it needs that, and carried out later.
     pub(crate) approval_only: bool,
+    /// The action that first started it, if it is a service that the host starts again.
+    pub(crate) restarts: Option<u64>,
 }
 
 debug!(Ask: probed, awaited);
@@ -96,6 +99,7 @@ impl Ask {
             inspected: None,
             check: None,
             approval_only: false,
+            restarts: None,
         }
     }
 
@@ -113,6 +117,16 @@ impl Ask {
     /// What it would really touch.
     pub fn resolution(&self) -> &Resolution {
         &self.prepared.resolution
+    }
+
+    /// The parameters that rules see.
+    pub(crate) fn params(&self) -> &Params {
+        self.resolution().params.as_ref().unwrap_or(&self.request().params)
+    }
+
+    /// Whether the host makes the request itself, so that it is on no tape and repeats nothing.
+    pub(crate) fn is_by_host(&self) -> bool {
+        self.check.is_some() || self.restarts.is_some()
     }
 
     /// Stands for the request, if it changes something.
@@ -184,6 +198,13 @@ pub struct Permitted {
     pub(crate) may_rerun: bool,
     /// Whether it may have to be undone.
     pub(crate) undoable: bool,
+    /// Whether a later attempt may have to undo it, so that a crash must not lose what is kept.
+    pub(crate) undone_on_restart: bool,
+    pub(crate) effect_rules: EffectRules,
+    /// The approval of effects that it takes up.
+    pub(crate) hold: Option<Id>,
+    /// Stands for its order or project in this log.
+    pub(crate) scope: Fingerprint,
 }
 
 /// How a request comes to be answered with an earlier action.
@@ -192,6 +213,15 @@ pub(super) struct Recall {
     resent: bool,
     key: Option<Fingerprint>,
     approval: Option<Id>,
+}
+
+/// What lies behind a denial, where the state has to know that.
+#[derive(Default)]
+pub(super) struct Cause<'a> {
+    /// The resource that somebody else has changed.
+    pub(super) conflict: Option<&'a str>,
+    /// The approval of effects that the Principal rejected.
+    pub(super) rejected: Option<Id>,
 }
 
 impl Command for Ask {
@@ -208,7 +238,7 @@ impl Command for Ask {
             Some(nth) => tx.place(order, identity, nth),
             None => tx.next_place(order, identity),
         });
-        let tried = place.as_ref().and_then(|place| place.tried).filter(|_| self.check.is_none());
+        let tried = place.as_ref().and_then(|place| place.tried).filter(|_| !self.is_by_host());
         if let Some(seq) = tried {
             // Whoever held a permit would hold its number too, and settles it before letting go.
             if tx.data.unsettled.contains_key(&(order.seq, seq)) {
@@ -223,7 +253,7 @@ impl Command for Ask {
         }
 
         let (order, _) = tx.attempt(tx.by)?;
-        let params = resolution.params.as_ref().unwrap_or(&request.params);
+        let params = self.params();
         let judge = |order: &Order| {
             let touches = touched(&resolution.touches);
             tx.judge(order, &request.action, touches, params, resolution.repeat, tx.at)
@@ -238,7 +268,8 @@ impl Command for Ask {
         };
 
         // Only a caller who may make the request learns what came of an earlier one.
-        let used = key.and_then(|key| tx.key_use(&key, order, tx.at));
+        let used = key.filter(|_| self.restarts.is_none());
+        let used = used.and_then(|key| tx.key_use(&key, order, tx.at));
         let disputed =
             used.filter(|it| Some(it.identity) == *identity && tx.is_disputed(it, order));
         let disputed =
@@ -268,7 +299,7 @@ impl Command for Ask {
         {
             return self.answer_with(tx, seq, Recall::default());
         }
-        let unkeyed = identity.filter(|_| key.is_none() && self.check.is_none());
+        let unkeyed = identity.filter(|_| key.is_none() && !self.is_by_host());
         // The caller asks again for the same time, so the store kept the answer from it.
         let unheard = unkeyed.zip(self.nth).filter(|_| self.after_outage && !request.again);
         if let Some(seq) = unheard.and_then(|(it, nth)| tx.recalled_effect(order, it, nth)) {
@@ -285,8 +316,10 @@ impl Command for Ask {
 
         let edit = unkeyed.filter(|_| !request.again);
         let edit = edit.and_then(|identity| tx.earlier_edit(order, call, identity, self.adds));
-        // A local command gets no earlier outcome, so all there is to ask is whether to run it.
-        if let Some(Twin { action, .. }) = edit.filter(|_| call.is_command()) {
+        // A local command gets no earlier outcome, so all there is to ask is whether to run it. An
+        // atomic one is asked about later, if its effects give cause.
+        let earlier_run = edit.filter(|_| call.is_command()).map(|twin| twin.action);
+        if let Some(action) = earlier_run.filter(|_| !call.atomic) {
             judgement.confirm = true;
             judgement.reason = format!(
                 "{} added to a file before a break, and this may add the same again; {}",
@@ -296,8 +329,16 @@ impl Command for Ask {
         }
         let twin = twin.or(edit.filter(|_| !call.is_command()));
 
+        let hold = match self.after_hold(tx, twin.map(|twin| twin.newest))? {
+            AfterHold::Ruled(ruling) => return Ok(ruling),
+            AfterHold::Approved(approval) => Some(approval),
+            AfterHold::None => None,
+        };
+        // The approval of its effects stands for any that the request itself needed.
+        let (twin, (order, _)) = (twin.filter(|_| hold.is_none()), tx.attempt(tx.by)?);
+
         // The Principal may find it the same as its twin, and then there is nothing to pay.
-        let affordable = tx.ensure_can_pay(order, &judgement.charges);
+        let affordable = tx.ensure_can_pay(order, &judgement.charges, hold.is_some());
         match (&affordable, &judgement.doubted) {
             (Err(denial), _) if twin.is_none() => return self.deny(tx, &denial.message, None),
             (_, Some((card, _))) if !self.probed => return Ok(Ruling::Probe(card.clone())),
@@ -307,7 +348,11 @@ impl Command for Ask {
             (_, Some((_, false)) | None) => {}
         }
         let unsure = place.as_ref().is_some_and(|place| place.unsure);
-        let approval = match self.approved(tx, &judgement, twin, unsure)? {
+        let approved = match hold {
+            Some(_) => Approved::By(hold),
+            None => self.approved(tx, &judgement, twin, unsure)?,
+        };
+        let approval = match approved {
             Approved::Not(ruling) => return Ok(ruling),
             Approved::AsSame(approval, action) => {
                 let id: Id = Serial::Action.id(action)?;
@@ -324,7 +369,11 @@ impl Command for Ask {
             Ok(()) if self.approval_only => {
                 Ok(Ruling::Ready(tx.attempt(tx.by)?.0.id().clone().into()))
             }
-            Ok(()) => tx.with_slot(|tx| self.permit(tx, judgement, place, twin, approval)),
+            Ok(()) => tx.with_slot(|tx| {
+                let mut terms = self.permit(tx, judgement, place, twin, approval)?;
+                terms.effect_rules.earlier_run = earlier_run.filter(|_| call.atomic);
+                Ok(Ruling::Permitted(terms))
+            }),
             Err(denial) => self.deny(tx, &denial.message, None),
         }
     }
@@ -338,11 +387,19 @@ impl Ask {
         place: Option<Place>,
         twin: Option<Twin>,
         approval: Option<Id>,
-    ) -> Result<Ruling, Refusal> {
+    ) -> Result<Permitted, Refusal> {
         let Prepared { identity, key, call, own_tool, .. } = &*self.prepared;
         let (order, run) = tx.attempt(tx.by)?;
-        let authority = tx.authority(order.grant.as_ref())?.authority.clone();
-        let authority = tx.bounded(authority, judgement.cards.first())?;
+        let chain = tx.authority(order.grant.as_ref())?;
+        let authority = tx.bounded(&chain, judgement.cards.first())?;
+        // Reads and writes of files propose nothing as a rule, so they are spared the copy.
+        let is_plain = only_reads(&call.action) || self.is_file_change();
+        let effect_rules = match is_plain && !call.atomic {
+            true => EffectRules::of(authority.clone()),
+            false => tx.effect_rules(order, call.touched().map(|(_, resource, _)| resource))?,
+        };
+        let is_hold = |id: &Id| tx.approval(id.as_str()).is_ok_and(|(_, it)| it.held.is_some());
+        let (hold, scope) = (approval.clone().filter(is_hold), tx.order_scope(order));
         let mut expected = (!run.claims.is_empty()).then(|| tx.expected_by(order, call));
         if let Some(inspected) = self.inspected.as_ref().filter(|_| self.is_file_change()) {
             // What the order read comes first: it may be older than what the Principal saw.
@@ -350,11 +407,19 @@ impl Ask {
             expected = Some(inspected.versions.clone().into_iter().chain(read).collect());
         }
         let is_edit = call.local && self.check.is_none();
-        let undoable = is_edit && tx.undoes_changes(order);
-        let may_rerun = is_edit && call.is_command() && !undoable && order.past.tape != 0;
+        let undoable = identity.is_some() && (call.local || call.atomic || call.is_command());
+        let undone_on_restart = is_edit && tx.undoes_changes(order);
+        let may_rerun = is_edit
+            && call.is_command()
+            && !(call.atomic || undone_on_restart)
+            && order.past.tape != 0;
         let same = |it: &u64| tx.data.actions.get(it).is_some_and(|it| it.identity() == *identity);
         let repeats = twin.map(|twin| twin.action).filter(same);
-        let effect = place.as_ref().map(|place| place.effect);
+        let effect = match self.restarts {
+            Some(_) => Some((Fingerprint::of(&("restart", tx.next_seq())), 0)),
+            None => place.as_ref().map(|place| place.effect),
+        };
+        let key = &key.filter(|_| self.restarts.is_none());
         let whole = (!call.altered.is_empty()).then(|| payload(&self.whole(Cow::default())));
         let seq = tx.emit(ActionPermitted {
             request: call.clone(),
@@ -370,11 +435,12 @@ impl Ask {
             check: self.check,
             own_tool: *own_tool,
             repeats: repeats.map(|seq| Serial::Action.id(seq)).transpose()?,
+            restarts: self.restarts.map(|seq| Serial::Action.id(seq)).transpose()?,
             whole: whole.flatten(),
             judged: true,
         })?;
         self.drop_awaited(tx)?;
-        Ok(Ruling::Permitted(Permitted {
+        Ok(Permitted {
             id: Serial::Action.id(seq)?,
             idempotency_key: key.map(|key| (key, 0)).or(effect).map(|it| tx.key_for(&it)),
             authority,
@@ -383,7 +449,11 @@ impl Ask {
             unsure: place.is_some_and(|place| place.unsure),
             may_rerun,
             undoable,
-        }))
+            undone_on_restart,
+            effect_rules,
+            hold,
+            scope,
+        })
     }
 
     /// Gives the outcome of an action that stands, or waits until it has one.
@@ -428,23 +498,39 @@ impl Ask {
         reason: &str,
         conflict: Option<&str>,
     ) -> Result<Ruling, Refusal> {
+        self.deny_with(tx, reason, Cause { conflict, rejected: None })
+    }
+
+    pub(super) fn deny_with(
+        &self,
+        tx: &mut Tx,
+        reason: &str,
+        cause: Cause,
+    ) -> Result<Ruling, Refusal> {
         if self.approval_only {
             return Ok(Ruling::Denied(reason.to_owned()));
         }
         tx.with_slot(|tx| {
-            let (reason, request) = (cut(reason), self.prepared.call.bounded());
             self.drop_awaited(tx)?;
-            let conflict = conflict.map(|resource| remark(resource).into());
-            tx.emit(ActionDenied { request, reason: reason.clone(), conflict })?;
-            let (order, run) = tx.attempt(tx.by)?;
-            if run.denials >= MAX_DENIALS {
-                tx.fail_attempt(
-                    &order.id().clone(),
-                    &format!("it was denied {MAX_DENIALS} times"),
-                )?;
-            }
-            Ok(Ruling::Denied(reason))
+            self.record_denial(tx, reason, cause).map(Ruling::Denied)
         })
+    }
+
+    /// Records a denial, and returns its reason as it is recorded.
+    pub(super) fn record_denial(
+        &self,
+        tx: &mut Tx,
+        reason: &str,
+        Cause { conflict, rejected }: Cause,
+    ) -> Result<String, Refusal> {
+        let (reason, request) = (cut(reason), self.prepared.call.bounded());
+        let conflict = conflict.map(|resource| remark(resource).into());
+        tx.emit(ActionDenied { request, reason: reason.clone(), conflict, rejected })?;
+        let (order, run) = tx.attempt(tx.by)?;
+        if run.denials >= MAX_DENIALS {
+            tx.fail_attempt(&order.id().clone(), &format!("it was denied {MAX_DENIALS} times"))?;
+        }
+        Ok(reason)
     }
 }
 

@@ -43,6 +43,9 @@ pub struct Call {
     /// Whether all that it changes lies in a managed directory.
     #[serde(default, skip_serializing_if = "is_default")]
     pub local: bool,
+    /// Whether nothing happens until [`Permit::propose`](crate::Permit::propose) has permitted it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub atomic: bool,
     /// The parameters that were shortened. An empty name says that a secret in a resource or in a
     /// name was masked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -94,6 +97,7 @@ impl Call {
             touches: if literal { Vec::new() } else { resolution.touches.clone() },
             repeat: resolution.repeat,
             local: resolution.local && resolution.repeat != Repeat::ReadOnly,
+            atomic: resolution.atomic,
             altered: Vec::new(),
         }
     }

@@ -53,11 +53,20 @@ impl State {
             call if call.is_outward() => DeedKind::Outward,
             _ => DeedKind::Change,
         };
+        let known = action.files_changed() > 0;
+        let changing = known || (kind == DeedKind::Command && !action.call.atomic);
         let mut next = Some(&action.order);
         while let Some(order) = next.and_then(|id| self.data.orders.get(id)) {
             match present {
                 true => self.data.deeds.insert((order.seq, kind, seq), ()),
                 false => self.data.deeds.remove(&(order.seq, kind, seq)),
+            }
+            match present {
+                true if changing => self.data.changing_commands.insert((order.seq, known, seq), ()),
+                true => {}
+                false => [true, false].into_iter().for_each(|known| {
+                    self.data.changing_commands.remove(&(order.seq, known, seq));
+                }),
             }
             next = order.parent.as_ref();
         }

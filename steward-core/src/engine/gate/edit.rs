@@ -1,7 +1,8 @@
 //! The guard on local changes: a program that starts afresh does not make its edits twice unasked.
 //!
 //! It reads what it wrote before, so its write is a new request. It is known by what it adds to the
-//! text that it read. A command, a deletion and a move are known by their request.
+//! text that it read. A command, a deletion and a move are known by their request. An atomic command
+//! runs unasked, and the question comes up only if its effects build on what is there.
 
 use super::action::Action;
 use super::call::Call;
@@ -17,7 +18,7 @@ impl Action {
         let made = self.is_done() || self.is_left_unknown();
         // One that has left its pass is meant to be made again, as is a command that failed.
         let kept = self.change.as_ref().is_some_and(|it| !it.undone && !it.check && it.pass != 0);
-        self.call.local && made && kept
+        self.call.local && made && kept && !(self.call.is_command() && self.left_files_alone())
     }
 }
 
@@ -92,6 +93,7 @@ impl State {
         let by_request = call.is_command() || call.removes();
         let doubled = |(seq, it): &(u64, &Action)| {
             let adds_again = match it.change.as_ref() {
+                _ if call.is_command() && it.files_changed() > 0 && call.atomic => true,
                 Some(change) if call.is_command() => change.appended || change.assumed,
                 // To write the very same content twice leaves it there once.
                 _ => by_request || it.identity() != Some(identity),

@@ -36,7 +36,7 @@ pub struct Evidence {
 pub enum ChangedAfter {
     /// The order and its suborders changed nothing after it. Somebody else may have.
     No,
-    /// Other commands ran after it.
+    /// Other commands ran after it, and the record does not say whether they changed its files.
     Possibly,
     /// The work made changes after it.
     Yes,
@@ -62,8 +62,18 @@ impl fmt::Display for Evidence {
 }
 
 impl Action {
-    /// How it ended, in words.
+    /// How it ended, in words, with the number of files that it changed if its runner listed them.
     pub(super) fn ending(&self) -> String {
+        match self.files_changed() {
+            1 if self.is_done() => format!("{}, and changed 1 file", self.outcome_in_words()),
+            files @ 2.. if self.is_done() => {
+                format!("{}, and changed {files} files", self.outcome_in_words())
+            }
+            _ => self.outcome_in_words(),
+        }
+    }
+
+    fn outcome_in_words(&self) -> String {
         let assumed = self.change.as_ref().is_some_and(|change| change.assumed);
         match (&self.outcome, self.exit()) {
             (Some(Outcome::Done(_)), Some(exit)) => exit.to_string(),
@@ -80,11 +90,22 @@ impl State {
     /// Whether the work under an order changed things between an action and the record `until`.
     pub(crate) fn changed_after(&self, order: &Order, action: u64, until: u64) -> ChangedAfter {
         let any = |kind| self.deeds_after(order, kind, action).next().is_some_and(|it| it < until);
+        let any_command = |known| {
+            let later = (order.seq, known, action + 1)..=(order.seq, known, u64::MAX);
+            self.data.changing_commands.range(later).next().is_some_and(|(it, ())| it.2 < until)
+        };
         match () {
-            () if any(DeedKind::Change) => ChangedAfter::Yes,
-            () if any(DeedKind::Command) => ChangedAfter::Possibly,
+            () if any(DeedKind::Change) || any_command(true) => ChangedAfter::Yes,
+            () if any_command(false) => ChangedAfter::Possibly,
             () => ChangedAfter::No,
         }
+    }
+
+    /// Whether an action only applied what an earlier run had held, and the work went on in between.
+    fn changed_while_held(&self, order: &Order, seq: u64, action: &Action) -> bool {
+        let held = self.hold_behind(action).filter(|held| !held.runs_again);
+        let ran = held.and_then(|held| Serial::Action.revision(held.action.as_str()));
+        ran.is_some_and(|ran| self.changed_after(order, ran, seq) == ChangedAfter::Yes)
     }
 
     /// The references of a result that are evidence for its order, each with what it shows.
@@ -93,8 +114,12 @@ impl State {
         let reported = Serial::Result.revision(result.result_id.as_str()).unwrap_or(u64::MAX);
         let is_evidence = self.evidence_test(order);
         // A check can change things too, though that does not void the checks before it.
-        let checks = || self.data.checks.under(order.seq).map(|(_, seq)| *seq);
-        let changed_after = |seq| match self.changed_after(order, seq, reported) {
+        let may_change =
+            |seq: &u64| !self.data.actions.get(seq).is_some_and(Action::left_files_alone);
+        let checks = || self.data.checks.under(order.seq).map(|(_, seq)| *seq).filter(may_change);
+        let changed_after = |seq, action: &Action| match self.changed_after(order, seq, reported) {
+            ChangedAfter::Yes => ChangedAfter::Yes,
+            _ if self.changed_while_held(order, seq, action) => ChangedAfter::Yes,
             ChangedAfter::No if checks().any(|it| seq < it && it < reported) => {
                 ChangedAfter::Possibly
             }
@@ -121,7 +146,7 @@ impl State {
                 action: action.call.to_string(),
                 ended: action.ending(),
                 success: !action.ended_in_error(),
-                changed_after: action.call.is_command().then(|| changed_after(seq)),
+                changed_after: action.call.is_command().then(|| changed_after(seq, action)),
             })
         };
         result.evidence_refs.iter().filter(|it| is_evidence(it)).filter_map(describe).collect()

@@ -41,8 +41,14 @@ impl State {
         Ok(())
     }
 
-    pub(super) fn ensure_can_pay(&self, order: &Order, charges: &Budget) -> Result<(), Refusal> {
-        let calls = charges.get(CALLS).map_or(1, |calls| calls.saturating_add(1));
+    /// A call whose effects were `held` has already been counted among the `calls`.
+    pub(super) fn ensure_can_pay(
+        &self,
+        order: &Order,
+        charges: &Budget,
+        held: bool,
+    ) -> Result<(), Refusal> {
+        let calls = charges.get(CALLS).copied().unwrap_or(0).saturating_add(u64::from(!held));
         let others = charges.iter().filter(|(name, _)| *name != CALLS);
         let amounts = others.map(|(name, amount)| (name.as_str(), *amount)).chain([(CALLS, calls)]);
         self.ensure_affordable(&order.id().clone().into(), amounts)

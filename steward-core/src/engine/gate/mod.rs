@@ -6,6 +6,7 @@ mod ask;
 mod call;
 mod deed;
 mod edit;
+mod effect;
 mod evidence;
 mod judge;
 mod key;
@@ -23,12 +24,17 @@ pub use call::Call;
 pub(crate) use call::{CONTENT, Whole};
 pub use deed::Deed;
 pub(crate) use deed::DeedKind;
+pub(crate) use effect::{
+    ApprovedEffects, EffectRules, EffectVerdict, EffectsPermitted, Held, HeldChanges, Hold,
+    Proposal, Propose,
+};
+pub use effect::{Effect, Proposed};
 pub use evidence::{ChangedAfter, Evidence};
 pub(crate) use key::KeyUse;
 pub(crate) use permit::{ActionDenied, ActionPermitted};
 pub(crate) use recall::Recalled;
 pub(crate) use recall::{ActionAwaited, ActionReplayed, ActionUndelivered};
-pub(crate) use request::{BARRED, resource_id};
+pub(crate) use request::{BARRED, is_background, resource_id};
 pub use request::{Repeat, Request, Resolution, Touch};
 pub(crate) use seen::Version;
 pub use seen::Versions;

@@ -5,15 +5,16 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::action::{Action, Change, Effect};
+use super::action::{Action, Change, Occurrence};
 use super::call::{Call, Whole};
 use super::repeat::Holder;
+use super::request::is_background;
 use crate::artifacts::{Budget, Id};
 use crate::engine::State;
 use crate::engine::actor::Roles;
-use crate::engine::approval::{Approval, Stage, Subject};
+use crate::engine::approval::{Approval, Stage};
 use crate::engine::budget::CALLS;
-use crate::engine::content::PARAMS;
+use crate::engine::content::{ERASED, PARAMS};
 use crate::engine::event::{Event, Stamp};
 use crate::engine::ids::{Fingerprint, Serial};
 use crate::engine::note::NoteKind;
@@ -31,7 +32,7 @@ pub(crate) struct ActionPermitted {
     #[serde(default, skip_serializing_if = "Budget::is_empty")]
     pub(crate) charges: Budget,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) effect: Option<Effect>,
+    pub(crate) effect: Option<Occurrence>,
     /// For an effect without a key, the hash of its request. Format 1 has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) call: Option<Fingerprint>,
@@ -54,6 +55,9 @@ pub(crate) struct ActionPermitted {
     /// An action that had the very same effect.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) repeats: Option<Id>,
+    /// The action that started the same service, in an attempt which this one has replayed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) restarts: Option<Id>,
     /// The request in full, if `request` leaves anything out.
     #[serde(skip)]
     pub(super) whole: Option<Arc<RawValue>>,
@@ -75,10 +79,27 @@ impl ActionPermitted {
     ) -> Result<Option<&'a Approval>, Refusal> {
         let Some(id) = &self.approval else { return Ok(None) };
         let (call, (_, approval)) = (&self.request, state.approval(id.as_str())?);
-        let fits = matches!(&*approval.subject, Subject::Action { order: of, request } if of == order.id() && call.agrees_with(request));
+        let asked = approval.subject.request();
+        let fits = asked.is_some_and(|(of, request)| of == order.id() && call.agrees_with(request));
         let open = approval.term == state.term() && approval.is(&Stage::Approved, stamp.at);
         ensure!(fits && open && !approval.same, Forbidden, "{id} does not approve {call}");
         Ok(Some(approval))
+    }
+
+    /// Whether it takes up an approval of effects.
+    fn follows_hold(&self, state: &State) -> bool {
+        let approval = self.approval.as_ref().and_then(|id| state.approval(id.as_str()).ok());
+        approval.is_some_and(|(_, approval)| approval.held.is_some())
+    }
+
+    fn ensure_restarts_service(&self, state: &State, order: &Order) -> Result<(), Refusal> {
+        let Some(id) = &self.restarts else { return Ok(()) };
+        let ((seq, first), call) = (state.action(id.as_str())?, &self.request);
+        let erased = call.params.get("background").is_some_and(|it| it == ERASED);
+        let service = call.is_command() && (erased || is_background(&call.params));
+        let same = first.is_done() && state.is_kin(order, seq) && call.agrees_with(&first.call);
+        ensure!(service && same, Forbidden, "{id} did not start {call} as a service");
+        Ok(())
     }
 
     /// Holds a record that is read back to the rule that nothing outward happens twice unasked.
@@ -94,6 +115,7 @@ impl ActionPermitted {
             return Ok(());
         };
         let new = match &self.key {
+            _ if self.restarts.is_some() || self.follows_hold(state) => true,
             Some(key) => state
                 .key_use(key, order, stamp.at)
                 .is_none_or(|used| approval.is_some_and(|it| it.earlier == Some(used.action))),
@@ -115,7 +137,8 @@ impl ActionPermitted {
             whole.transpose().map_err(|it| refusal!(Invalid, "its request is unreadable: {it}"))?;
         let whole = whole.map(|whole| whole.call());
         let call = whole.as_ref().unwrap_or(&self.request);
-        let same = (call.repeat, call.local) == (self.request.repeat, self.request.local);
+        let same = (call.repeat, call.local, call.atomic)
+            == (self.request.repeat, self.request.local, self.request.atomic);
         ensure!(same && self.request.agrees_with(call), Invalid, "{call} is recorded in two ways");
 
         let authority = &state.authority(order.grant.as_ref())?.authority;
@@ -128,7 +151,7 @@ impl ActionPermitted {
             if !stamp.erased && !call.altered.contains(&String::new()) {
                 state.ensure_within_projects(order, call.touched(), &call.params, stamp.at)?;
             }
-            return state.ensure_can_pay(order, &self.charges);
+            return state.ensure_can_pay(order, &self.charges, self.follows_hold(state));
         }
         let judge = |order: &Order| {
             state.judge(order, &call.action, call.touched(), &call.params, call.repeat, stamp.at)
@@ -155,7 +178,7 @@ impl ActionPermitted {
             "{call} is not charged as the policy says"
         );
         ensure!(!judgement.confirm || self.approval.is_some(), Forbidden, "{call} needs approval");
-        state.ensure_can_pay(order, &self.charges)
+        state.ensure_can_pay(order, &self.charges, self.follows_hold(state))
     }
 }
 
@@ -173,6 +196,7 @@ impl Event for ActionPermitted {
         let shown = stamp.erased || call.altered.iter().all(|name| call.shows_altered(name));
         ensure!(shown, Invalid, "{call} is said to be masked, and is not");
         let approval = self.approved(state, order, stamp)?;
+        self.ensure_restarts_service(state, order)?;
         if self.judged {
             return Ok(());
         }
@@ -184,10 +208,12 @@ impl Event for ActionPermitted {
         let Ok((order, run)) = state.attempt(stamp.by) else { return };
         let (id, owner, pass, seq) = (order.id().clone(), order.seq, order.past.pass, stamp.seq);
         let in_format_1 = self.effect.is_some() && self.identity().is_none();
-        let outward = in_format_1 || self.request.is_outward();
+        // A restart belongs to no pass: its participant never asked for it, and never hears of it.
+        let (asked, held) = (self.restarts.is_none(), self.follows_hold(state));
+        let outward = asked && (in_format_1 || self.request.is_outward());
         let last_try = |effect| state.data.actions.get(state.data.effects.get(&effect)?);
         let change = self.effect.map(|effect| Change {
-            pass,
+            pass: if asked { pass } else { 0 },
             unsure: last_try(effect).is_some_and(Action::leaves_doubt),
             identity: self.identity(),
             key: self.key,
@@ -216,7 +242,9 @@ impl Event for ActionPermitted {
             );
         }
         let payer = id.clone().into();
-        state.spend(&payer, CALLS, 1);
+        if !held {
+            state.spend(&payer, CALLS, 1);
+        }
         for (name, amount) in &self.charges {
             state.spend(&payer, name, *amount);
         }
@@ -232,16 +260,20 @@ impl Event for ActionPermitted {
             settled: 0,
             doubted: false,
             change: change.map(Box::new),
+            effects: None,
         };
         state.data.actions.insert(seq, action);
         let Some(effect) = self.effect else { return };
         if let Some(index) = self.check {
             return state.data.checks.insert((owner, index.into()), seq);
         }
+        state.index_deed(seq, true);
+        if !asked {
+            return;
+        }
         for effect in [effect].into_iter().chain(self.call_id.map(|hash| (hash, 0))) {
             state.data.effects.insert(effect, seq);
         }
-        state.index_deed(seq, true);
         state.index_outward(seq, true);
         self.key.iter().for_each(|key| state.data.keys.remove(key));
         state.index_key(seq, stamp.at);
@@ -256,6 +288,9 @@ pub(crate) struct ActionDenied {
     /// The resource that somebody else has changed, if that is the reason.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) conflict: Option<Arc<str>>,
+    /// The approval of effects whose rejection this passes on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) rejected: Option<Id>,
 }
 
 impl Event for ActionDenied {
@@ -270,6 +305,10 @@ impl Event for ActionDenied {
         let Some(id) = stamp.by.order() else { return };
         let text = format!("{}: {}", remark(&self.request.to_string()), self.reason);
         state.note(id.as_str(), NoteKind::Denial, stamp, &text);
+        let told = self.rejected.and_then(|it| Serial::Approval.revision(it.as_str()));
+        if let Some(hold) = state.data.orders.get(id).map(|order| order.seq).zip(told) {
+            state.data.holds.remove(&hold);
+        }
         state.update_order(id, |order| {
             order.run_mut().into_iter().for_each(|run| run.denials += 1);
             self.conflict.into_iter().for_each(|resource| order.past.note_conflict(resource));

@@ -83,6 +83,10 @@ impl Request {
         self
     }
 
+    pub(crate) fn is_exec(&self) -> bool {
+        self.action.eq_ignore_ascii_case("exec")
+    }
+
     /// A hash that is the same for the same request, whatever the sequence of its parameters.
     pub(crate) fn fingerprint(&self) -> Fingerprint {
         let mut hasher = Canonical::default();
@@ -92,6 +96,11 @@ impl Request {
         self.key.iter().for_each(|key| hasher.text(key));
         hasher.finish()
     }
+}
+
+/// Whether these are the parameters of an `exec` whose program lives until its attempt ends.
+pub(crate) fn is_background(params: &Params) -> bool {
+    params.get("background") == Some(&Value::Bool(true))
 }
 
 /// The id of the managed resource that a path lies in.
@@ -108,7 +117,7 @@ impl Canonical {
         self.0.update(&[tag]).update(&(length as u64).to_le_bytes());
     }
 
-    fn text(&mut self, text: &str) {
+    pub(super) fn text(&mut self, text: &str) {
         self.part(b's', text.len());
         self.0.update(text.as_bytes());
     }
@@ -199,6 +208,10 @@ pub struct Resolution {
     /// Whether all that it changes lies in a managed directory. Anything else that is unsafe to
     /// repeat is an *outward effect*, which happens twice only if somebody says so.
     pub local: bool,
+    /// Whether nothing happens until [`Permit::propose`](crate::Permit::propose) has permitted it.
+    /// If it is cut short before that, it has failed, and its outcome is never unknown.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub atomic: bool,
     /// The [key](Request::key) that its parameters amount to, if it has none of its own.
     pub key: Option<String>,
     /// The parameters, besides one called `content`, that hold what is written to a file. Like

@@ -176,8 +176,10 @@ impl Tx<'_> {
         let open: Vec<_> =
             self.data.unsettled.under(self.order(id)?.seq).map(|(seq, ())| seq).collect();
         for seq in open {
-            let outcome = match self.data.actions.get(&seq).map(|action| action.call.repeat) {
-                Some(Repeat::ReadOnly) => Outcome::failed("its attempt ended first"),
+            let outcome = match self.data.actions.get(&seq) {
+                Some(it) if it.call.repeat == Repeat::ReadOnly || it.has_not_begun() => {
+                    Outcome::failed("its attempt ended first")
+                }
                 _ if running => Outcome::Abandoned,
                 _ => Outcome::unknown("its process died before the outcome was recorded"),
             };
@@ -297,9 +299,15 @@ impl Command for ActionSettled {
     const READS_HISTORY: bool = false;
 
     fn decide(&self, tx: &mut Tx) -> Result<(), Refusal> {
+        let (action, mut settled) = (tx.action(self.action.as_str())?.1, self.clone());
+        if let Outcome::Unknown(why) = &self.outcome
+            && action.has_not_begun()
+        {
+            settled.outcome = Outcome::Failed(why.clone());
+        }
         // A retry after a lost reply finds its own record.
-        if tx.action(self.action.as_str())?.1.outcome.as_ref() != Some(&self.outcome) {
-            tx.emit(self.clone())?;
+        if action.outcome.as_ref() != Some(&settled.outcome) {
+            tx.emit(settled)?;
         }
         Ok(())
     }

@@ -15,13 +15,14 @@ use crate::engine::actor::Actor;
 use crate::engine::command::Tx;
 use crate::engine::event::Stamp;
 use crate::engine::gate::{BARRED, resource_id};
+use crate::engine::grant::Compiled;
 use crate::engine::work::{Order, Stop};
 use crate::error::{Refusal, ensure, refusal};
 use crate::policy::{Authority, Decision, Params, Verdict, normalize_resource};
 
 impl Project {
     /// What its orders hold at most: its level, on its allow list, less what is denied to it.
-    fn grant(&self, id: &ResourceId) -> Result<AuthorityGrant, Refusal> {
+    pub(super) fn grant(&self, id: &ResourceId) -> Result<AuthorityGrant, Refusal> {
         let level = match self.mode {
             Mode::Active => self.settings.autonomy,
             Mode::Paused | Mode::Frozen => self.settings.autonomy.min(Autonomy::Investigator),
@@ -70,16 +71,8 @@ impl<'a> Bounds<'a> {
             return Ok(());
         };
         let Some(root) = card.document.path.as_deref().map(Path::new) else { return Ok(()) };
-        let is_project = data.projects.contains_key(named);
-        let others = self.overlaps.entry(named).or_insert_with(|| {
-            let live = data.projects.iter().filter(|(id, _)| self.state.project(id).is_ok());
-            let all = live.map(|(id, it)| (id, Path::new(&it.settings.path)));
-            // Within a project, one that lies further out has nothing to say.
-            all.filter(|(id, it)| {
-                *id != named && (it.starts_with(root) || (!is_project && root.starts_with(it)))
-            })
-            .collect()
-        });
+        let others = self.overlaps.entry(named);
+        let others = others.or_insert_with(|| self.state.overlapping_projects(named, root));
         if others.is_empty() {
             return Ok(());
         }
@@ -127,7 +120,23 @@ impl State {
         self.authority(None)?.authority.narrow(&grant).map_err(|it| refusal!(Invalid, "{it}"))
     }
 
-    fn project_of_goal(&self, goal: &GoalId) -> Option<&ResourceId> {
+    /// The other projects whose folders hold a resource's `root`, or lie in it.
+    pub(super) fn overlapping_projects(
+        &self,
+        resource: &ResourceId,
+        root: &Path,
+    ) -> Vec<(&ResourceId, &Path)> {
+        let is_project = self.data.projects.contains_key(resource);
+        let live = self.data.projects.iter().filter(|(id, _)| self.project(id).is_ok());
+        let all = live.map(|(id, it)| (id, Path::new(&it.settings.path)));
+        // Within a project, one that lies further out has nothing to say.
+        all.filter(|(id, it)| {
+            *id != resource && (it.starts_with(root) || (!is_project && root.starts_with(it)))
+        })
+        .collect()
+    }
+
+    pub(super) fn project_of_goal(&self, goal: &GoalId) -> Option<&ResourceId> {
         Some(&self.data.goals.get(goal)?.charter.as_ref()?.project)
     }
 
@@ -171,14 +180,14 @@ impl State {
     /// The chain that a runner filters by, which in a project is also bounded by that.
     pub(crate) fn bounded(
         &self,
-        chain: Authority,
+        chain: &Compiled,
         card: Option<&Arc<ResourceCard>>,
     ) -> Result<Authority, Refusal> {
         let project = card.and_then(|card| self.data.projects.get_key_value(&card.resource_id));
         let Some((id, project)) = project else {
-            return Ok(chain);
+            return Ok(chain.authority.clone());
         };
-        chain.narrow(&project.grant(id)?).map_err(|it| refusal!(Invalid, "{it}"))
+        chain.narrow(project.grant(id)?)
     }
 
     /// Refuses a grant that asks an initiative's project for more than its level, so that the

@@ -13,8 +13,9 @@ use crate::engine::actor::{Actor, Roles};
 use crate::engine::budget::CALLS;
 use crate::engine::command::{Command, Tx};
 use crate::engine::event::{Event, Stamp};
+use crate::engine::gate::EffectRules;
 use crate::engine::gate::{BARRED, Call};
-use crate::engine::ids::Serial;
+use crate::engine::ids::{Fingerprint, Serial};
 use crate::engine::text::remark;
 use crate::engine::{Ask, Permitted, State};
 use crate::error::{Code, Refusal, ensure, refusal};
@@ -115,6 +116,7 @@ impl Command for AskCheck {
             judged => judged?,
         };
         let cards = vec![tx.resource(project.as_str())?.document.clone()];
+        let scope = Fingerprint::of(&(tx.data.meta.origin, &project, &cards[0].path));
         let basis = remark(&basis).into();
         let seq = tx.emit(CheckPermitted { project, cycle, request, basis, charges })?;
         let id: Id = Serial::Action.id(seq)?;
@@ -123,11 +125,15 @@ impl Command for AskCheck {
             may_rerun: false,
             id,
             idempotency_key,
+            effect_rules: EffectRules::of(authority.clone()),
             authority,
             cards,
             expected,
             unsure: false,
             undoable: false,
+            undone_on_restart: false,
+            hold: None,
+            scope,
         }))
     }
 }

@@ -45,6 +45,13 @@ pub(crate) struct Past {
     /// The record by which the Principal last had it tried again.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) retried: u64,
+    /// The last record at which it ended with a result, or in another way that is final.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) delivered: u64,
+    /// Part of the hash of the record that started its first attempt. The chain holds random salts, so
+    /// this differs even between logs that say the same.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) nonce: u64,
     /// The record of its last checkpoint.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) checkpoint: Option<u64>,

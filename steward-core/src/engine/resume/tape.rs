@@ -89,7 +89,11 @@ impl State {
         if empty {
             self.clear_tape(id);
         }
+        let head = self.head();
         self.update_order(id, |Order { past, .. }| {
+            if past.nonce == 0 {
+                past.nonce = Fingerprint::of(&head).short();
+            }
             past.tape = match resume {
                 Some(Resume::Continue) => 0,
                 _ if empty => seq,
@@ -145,6 +149,13 @@ impl State {
     pub(crate) fn add_to_tape(&mut self, id: &WorkOrderId, seq: u64, taped: Taped) {
         if let Some(order) = self.data.orders.get(id).filter(|it| it.past.tape != 0) {
             self.data.tapes.insert((order.seq, seq), taped);
+        }
+    }
+
+    /// Takes a permit off the tape, since its caller is never told of it.
+    pub(crate) fn take_off_tape(&mut self, id: &WorkOrderId, seq: u64) {
+        if let Some(order) = self.data.orders.get(id) {
+            self.data.tapes.remove(&(order.seq, seq));
         }
     }
 

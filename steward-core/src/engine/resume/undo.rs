@@ -40,21 +40,23 @@ impl State {
         }
         let due = order.past.checkpoint.unwrap_or(0)..order.past.tape;
         let own = self.local_deeds(order).into_iter().filter(|seq| due.contains(seq));
-        let undo = |seq| {
-            let action = self.data.actions.get(&seq).filter(|it| it.order == *order.id())?;
-            let kept = action.change.as_ref()?.undo;
-            // A runner keeps what it needs before it writes, so this write never began.
-            let idle = kept.is_none() && action.doubted && action.call.repeat == Repeat::Safe;
-            // What an order has delivered stands, if it is reopened after all.
-            let delivered =
-                kept.is_some_and(|it| !self.data.scratch.contains_key(&(order.seq, it)));
-            (!idle && !delivered).then(|| Undo { action: seq, request: action.call.clone(), kept })
-        };
+        let undo =
+            |seq| {
+                let action = self.data.actions.get(&seq).filter(|it| it.order == *order.id())?;
+                let kept = action.change.as_ref()?.undo;
+                // A runner keeps what it needs before it writes, so this write never began.
+                let idle = kept.is_none() && action.doubted && action.call.repeat == Repeat::Safe;
+                // What an order has delivered stands, if it is reopened after all.
+                let delivered = kept.is_some() && seq < order.past.delivered;
+                (!idle && !delivered && !(kept.is_none() && action.left_files_alone()))
+                    .then(|| Undo { action: seq, request: action.call.clone(), kept })
+            };
         own.rev().filter_map(undo).collect()
     }
 }
 
-/// A runner keeps what it needs to take an action back, in place of what it kept before.
+/// A runner keeps what it needs to take an action back, in place of what it kept before. That stays
+/// on record until its goal is erased.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct UndoKept {
     pub(crate) action: Id,
@@ -83,15 +85,17 @@ impl Event for UndoKept {
     }
 
     fn check(&self, state: &State, _: &Stamp) -> Result<(), Refusal> {
-        let (_, action) = state.action(self.action.as_str())?;
-        ensure!(action.outcome.is_none(), Ended, "{} is settled", self.action);
+        let (seq, action) = state.action(self.action.as_str())?;
+        // It can come just ahead of a late outcome, and is taken whenever that would be.
+        let closed = state.goal_of(action.order.as_str()).is_some_and(|goal| !goal.is_open());
+        let open = !action.is_done() && !action.has_failed();
+        let open = open && (!closed || state.data.unknown.contains_key(&seq));
+        ensure!(open, Ended, "{} is settled", self.action);
         Ok(())
     }
 
     fn apply(self, state: &mut State, stamp: &Stamp) {
-        let Ok((seq, action)) = state.action(self.action.as_str()) else { return };
-        let Some(owner) = state.data.orders.get(&action.order).map(|it| it.seq) else { return };
-        state.data.scratch.insert((owner, stamp.seq), ());
+        let Ok((seq, _)) = state.action(self.action.as_str()) else { return };
         state.update_change(seq, |change| change.undo = Some(stamp.seq));
     }
 }

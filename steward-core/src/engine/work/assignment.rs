@@ -12,7 +12,7 @@ use crate::artifacts::{
     WorkOrder, WorkOrderId,
 };
 use crate::engine::State;
-use crate::engine::approval::{Stage, Subject};
+use crate::engine::approval::Stage;
 use crate::engine::gate::{Call, Deed, Evidence};
 use crate::engine::ids::Serial;
 use crate::engine::resume::{Tape, Undo};
@@ -125,7 +125,7 @@ impl State {
     fn asked_by(&self, order: &Order) -> Vec<Asked> {
         let asked = |(seq, ()): (u64, &())| {
             let it = self.data.approvals.get(&seq)?;
-            let Subject::Action { request, .. } = &*it.subject else { return None };
+            let (_, request) = it.subject.request()?;
             let (approval, approved) =
                 (Serial::Approval.id(seq).ok()?, it.stage == Stage::Approved);
             Some(Asked { approval, approved, request: request.clone() })

@@ -180,6 +180,7 @@ impl Event for OrderEnded {
         // One that can be tried again keeps its tape until its goal closes.
         if !matches!(status, OrderStatus::Failed | OrderStatus::Cancelled) {
             state.drop_scratch(id);
+            state.update_order(id, |order| order.past.delivered = stamp.seq);
         }
         if status != OrderStatus::Completed && parent.is_some() {
             state.mark_broken(id);
