@@ -218,7 +218,7 @@ pub use engine::work::{Asked, Assignment, Concluded, Progress, Report, Suborder,
 pub use error::{Code, Error, Refusal, Remedy};
 pub use handle::{
     ActError, Acted, Attempt, Done, FromRecord, Gate, Host, HostBuilder, Interruptions, Lease,
-    OpenStep, Passage, Permit, Principal, Reader, Seen, Step, Steward,
+    OpenStep, Passage, Permit, Principal, Reader, Seen, Step, Steward, UndoResult, UndoStep,
 };
 pub use participant::{Failure, Participant};
 pub use runner::{InDoubt, Reconciled, Runner};

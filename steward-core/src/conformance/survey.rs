@@ -193,6 +193,7 @@ fn items_served_by(entry: &Entry) -> &'static [usize] {
         "order_issued" | "order_amended" | "attempt_started" | "attempt_resumed" => &[5],
         "order_ended" | "result_verified" | "verification_ordered" | "goal_closed" => &[8],
         "interrupted" | "redirected" | "bypassed" | "revoked" | "taken_over" | "imported" => &[9],
+        "undo_started" | "undo_ended" => &[9],
         "knowledge_noted" | "knowledge_forgotten" => &[10],
         "attempt_ended" | "order_recovered" | "action_replayed" | "lease_renewed" => &[7, 12],
         // Whatever else breaks a rule makes the record untrue to inspect.

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 use super::journal::Journal;
-use crate::engine::gate::{Call, HeldChanges, Output, Whole};
+use crate::engine::event::Entry;
+use crate::engine::gate::{Call, EffectsPermitted, HeldChanges, Output, Whole};
 use crate::engine::ids::Serial;
 use crate::error::Error;
 use crate::store::{Part, Record, StoreError};
-use crate::{Matter, Pending, Subject};
+use crate::{Effect, Matter, Pending, Subject};
 
 impl Journal {
     pub(crate) async fn known_record(&self, revision: u64) -> Result<Record, Error> {
@@ -30,6 +31,17 @@ impl Journal {
         let record = self.known_record(revision).await?;
         let payload = record.part(Part::Payload).map(serde_json::from_str).transpose();
         Ok(payload.map_err(|error| StoreError::at_record(revision, error))?)
+    }
+
+    /// The permitted effects that these records list, oldest first.
+    pub(crate) async fn effects(&self, records: &[u64]) -> Result<Vec<Effect>, Error> {
+        let mut effects = Vec::new();
+        for revision in records {
+            let record = self.known_record(*revision).await?;
+            let permitted = Entry::read(&record)?.event::<EffectsPermitted>();
+            effects.extend(permitted.iter().flat_map(EffectsPermitted::effects));
+        }
+        Ok(effects)
     }
 
     /// The request of an action or an approval in full, if its record holds that.

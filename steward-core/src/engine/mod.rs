@@ -57,6 +57,7 @@ mod table;
 pub(crate) mod takeover;
 mod target;
 pub(crate) mod text;
+pub(crate) mod undo;
 pub(crate) mod work;
 
 pub use actor::Actor;

@@ -235,6 +235,7 @@ impl State {
         *blank.data.meta.get_mut() = super::relationship::Meta::clone(&self.data.meta);
         blank.data.participants = self.data.participants.clone();
         blank.data.resources = self.data.resources.clone();
+        blank.data.undone = self.data.undone.clone();
         blank
     }
 }

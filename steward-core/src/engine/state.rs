@@ -204,6 +204,11 @@ state! {
     taped_spending: Index<(u64, u64), (Arc<str>, u64)>,
     /// The records of an order whose content is only for resuming it.
     scratch: Index<(u64, u64), ()>,
+    /// The actions that the Principal has started to undo, with no outcome on record.
+    undoing: Index<u64, WorkOrderId>,
+    /// The actions whose files the Principal has put back, and whether that undid them wholly. It
+    /// outlasts their goals.
+    undone: Index<u64, bool>,
     /// The content that the store has yet to remove, by the record that it is or is ordered in.
     erasures: Index<u64, Erasure>,
     /// The erased goals that have yet to leave the state.

@@ -149,6 +149,12 @@ impl Attempt {
         self.line.is_replaying()
     }
 
+    /// How many of its calls replay has answered so far. A read can be live although the attempt
+    /// [is replaying](Self::is_replaying), and this tells whether one that failed was.
+    pub fn replayed_calls(&self) -> usize {
+        self.line.replayed_calls()
+    }
+
     /// The gate alone, for tools that the participant runs itself.
     pub fn gate(&self) -> Gate {
         Gate(self.line.clone())

@@ -108,7 +108,7 @@ impl Permit {
     fn proposal(&self, effects: Vec<Effect>) -> Proposal {
         Proposal {
             action: self.terms.id.clone(),
-            ask: self.ask.clone(),
+            ask: (*self.ask).clone(),
             effects,
             approved: self.approved.clone(),
             earlier_run: self.terms.effect_rules.earlier_run,

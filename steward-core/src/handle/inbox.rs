@@ -9,10 +9,10 @@ use super::line::Line;
 use super::{Attempt, Host, Reader};
 use crate::Report;
 use crate::artifacts::{Delivery, GoalId, Id, ParticipantId, ParticipantKind, WorkOrderId};
-use crate::conversation::{Decision, Exact, Handoff, Stage, Ticket};
+use crate::conversation::{Decision, Handoff, Stage, Ticket};
 use crate::debug::debug;
 use crate::engine::ids::Fingerprint;
-use crate::engine::{Actor, Adopt, AwaitConclusion, AwaitRequest, HandOff, ReadInbox, State, Step};
+use crate::engine::{Actor, AwaitConclusion, AwaitRequest, HandOff, ReadInbox, State, Step};
 use crate::error::{Error, Refusal, ensure};
 
 impl Host {
@@ -67,24 +67,6 @@ impl Attempt {
     pub fn inbox(&self) -> Inbox {
         let (by, line) = (self.line.live.actor.clone(), Some(self.line.clone()));
         Inbox { reader: self.reader(), by, line }
-    }
-
-    /// The artifacts that can be adopted from an order that this one issued or depends on: those
-    /// that its accepted result names and cites a `write` of.
-    pub async fn offered(&self, order: impl AsRef<str>) -> Result<Vec<Exact>, Error> {
-        let (by, order) = (self.line.live.actor.clone(), WorkOrderId::new(order)?);
-        Ok(self
-            .reader()
-            .journal()
-            .view(false, move |state, _| state.offered(&by, &order))
-            .await??)
-    }
-
-    /// Records building on exactly this version of an artifact. Any other version than the one
-    /// that the order's accepted result wrote is refused as a [`Conflict`](crate::Code::Conflict).
-    pub async fn adopt(&self, order: impl AsRef<str>, exact: Exact) -> Result<(), Error> {
-        let adopt = Adopt { order: WorkOrderId::new(order)?, exact };
-        self.line.ask(Fingerprint::of(&("adopt", &adopt)), false, self.line.submit(adopt)).await
     }
 }
 

@@ -1,6 +1,7 @@
 //! The handles. Each stamps who is asking, and none leads to one with more power.
 
 mod admit;
+mod adoption;
 mod answers;
 mod attempt;
 mod checks;
@@ -26,6 +27,7 @@ mod services;
 mod step;
 mod steward;
 mod texts;
+mod undo;
 
 pub use attempt::Attempt;
 pub use gate::{Acted, Gate, Passage};
@@ -37,3 +39,4 @@ pub use reader::Reader;
 pub use seen::Seen;
 pub use step::{OpenStep, Step};
 pub use steward::Steward;
+pub use undo::{UndoResult, UndoStep};

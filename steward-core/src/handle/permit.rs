@@ -125,7 +125,7 @@ impl From<Error> for ActError {
 #[must_use = "a permit that is not settled leaves its action's outcome unknown"]
 pub struct Permit {
     pub(super) shared: Arc<Shared>,
-    pub(super) ask: Ask,
+    pub(super) ask: Box<Ask>,
     pub(super) terms: Box<Permitted>,
     pub(super) issued_at: Timestamp,
     /// Each reference on the resource's card, and its secret. Empty unless a runner holds this.
@@ -134,7 +134,7 @@ pub struct Permit {
     /// `None` for a project's check, which its cycle settles.
     attempt: Option<(OpenCall, Arc<Line>)>,
     ordinal: Option<Ordinal>,
-    seen: Seen,
+    seen: Box<Seen>,
     /// The effects that its approval covers, and what its runner held with them.
     pub(super) approved: Arc<ApprovedEffects>,
     pub(super) held: Option<Value>,
@@ -173,14 +173,14 @@ impl Permit {
         let (credentials, ordinal) = (Vec::new(), None);
         Self {
             shared,
-            ask,
+            ask: ask.into(),
             terms: terms.into(),
             issued_at,
             credentials,
             settled,
             attempt,
             ordinal,
-            seen,
+            seen: seen.into(),
             approved: Arc::default(),
             held: None,
             set_aside: OnceLock::new(),

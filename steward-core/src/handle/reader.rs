@@ -18,6 +18,9 @@ use crate::engine::{Actor, State};
 use crate::error::Error;
 use crate::{Assignment, Concluded, Digest, Pending, Record, Trace};
 
+/// How many effects of each action the trace of an order shows.
+const EFFECTS_SHOWN: usize = 20;
+
 /// Reads a relationship. Each call sees every record that any process had made durable before it.
 ///
 /// [`Principal`](crate::Principal) and [`Steward`](crate::Steward) have these methods too.
@@ -98,6 +101,13 @@ impl Reader {
         {
             mask_value(&mut output);
             *shown = output.into();
+        }
+        for action in &mut trace.actions {
+            let (records, whole) = (&action.effect_records, id == *action.id);
+            // Each record lists at least one effect.
+            let shown = if whole { usize::MAX } else { EFFECTS_SHOWN };
+            action.effects = self.journal().effects(&records[..records.len().min(shown)]).await?;
+            action.effects.truncate(shown);
         }
         Ok(trace)
     }

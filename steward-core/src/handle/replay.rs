@@ -41,6 +41,8 @@ struct Progress {
     /// The places on the tape that have not been replayed, in all and by call.
     left: BTreeSet<usize>,
     by_call: HashMap<Fingerprint, VecDeque<usize>>,
+    /// How many calls have been answered.
+    answered: usize,
     /// How many calls are reading their answer from the store.
     reading: usize,
     /// The last record of answers that was read.
@@ -116,6 +118,7 @@ impl Replay {
         let mut progress = lock(&self.progress);
         progress.left.remove(&place).then_some(())?;
         progress.by_call.get_mut(&self.tape.calls[place].call)?.pop_front();
+        progress.answered += 1;
         Some(progress.left.len())
     }
 }
@@ -151,6 +154,10 @@ impl Drop for Reading<'_> {
 impl Line {
     pub(super) fn is_replaying(&self) -> bool {
         self.replay.as_ref().is_some_and(|replay| !lock(&replay.progress).left.is_empty())
+    }
+
+    pub(super) fn replayed_calls(&self) -> usize {
+        self.replay.as_ref().map_or(0, |replay| lock(&replay.progress).answered)
     }
 
     /// Whether it had answers to replay, and has got through them.

@@ -128,6 +128,21 @@ impl Pending {
         shown
     }
 
+    /// All that would be decided on, as lines that are safe for a terminal.
+    pub fn particulars(&self) -> Vec<String> {
+        let (mut matter, mut changes) = (self.matter.clone(), Vec::new());
+        if let Matter::Approval { subject, .. } = &mut matter
+            && let Subject::Changes { order, request, .. } = &**subject
+        {
+            changes = subject.change_lines();
+            let (order, request) = (order.clone(), request.clone());
+            let (effects, diff) = Default::default();
+            *subject = Subject::Changes { order, request, effects, diff }.into();
+        }
+        let json = serde_json::to_string_pretty(&matter).unwrap_or_default();
+        json.lines().map(|line| Plain(line).to_string()).chain(changes).collect()
+    }
+
     pub(super) fn headline(&self) -> String {
         let by = self.asked_by.as_ref().map(|by| format!("  (from {by})")).unwrap_or_default();
         format!("{}  {}{by}", self.id, shown(&self.summary))
@@ -137,8 +152,23 @@ impl Pending {
 impl fmt::Display for Pending {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.headline())?;
-        let particulars = serde_json::to_string_pretty(&self.matter).map_err(|_| fmt::Error)?;
-        particulars.lines().try_for_each(|line| write!(f, "\n  {}", Plain(line)))
+        self.particulars().iter().try_for_each(|line| write!(f, "\n  {line}"))
+    }
+}
+
+impl Subject {
+    /// For [`Changes`](Subject::Changes), a line for each effect and then the lines of the diff, all
+    /// safe for a terminal and with nothing masked. Any other subject has none.
+    pub fn change_lines(&self) -> Vec<String> {
+        let Self::Changes { effects, diff, .. } = self else { return Vec::new() };
+        let effects = effects.iter().map(|effect| Plain(effect).to_string());
+        // A tab cannot hide anything, and source code that is full of `\t` is hard to read.
+        let line = |line: &str| {
+            Vec::from_iter(line.split('\t').map(|part| Plain(part).to_string())).join("\t")
+        };
+        // The margin keeps a line of the diff from passing for an effect.
+        let diff = diff.split_terminator('\n').map(|it| format!("| {}", line(it)));
+        effects.chain(diff).collect()
     }
 }
 

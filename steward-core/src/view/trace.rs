@@ -8,9 +8,9 @@ use super::show::GrantSummary;
 use super::work::Work;
 use crate::artifacts::{GoalContract, Id, IntentRecord, RelationshipId, WorkOrder};
 use crate::engine::State;
-use crate::engine::gate::{Action, Call, Outcome};
+use crate::engine::gate::{Action, Call, Effect, Outcome};
 use crate::engine::ids::Serial;
-use crate::engine::text::{masked, masked_artifact};
+use crate::engine::text::{is_default, masked, masked_artifact};
 
 /// The five things that the protocol traces every action to: an intent, a goal and its orders, a
 /// chain of grants, a participant, and an outcome.
@@ -53,8 +53,20 @@ pub struct ActionSummary {
     pub own_tool: bool,
     /// What became of it, or `None` while it is going on.
     pub outcome: Option<Outcome>,
+    /// The effects that its runner had permitted. The trace of an order has only the first 20 of each
+    /// action, and that of the action has all.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub effects: Vec<Effect>,
+    /// How many there are in all.
+    #[serde(skip_serializing_if = "is_default")]
+    pub effect_count: u64,
+    /// Whether its changes to files have been taken back.
+    #[serde(skip_serializing_if = "is_default")]
+    pub undone: bool,
     #[serde(skip)]
     pub(crate) settled: u64,
+    #[serde(skip)]
+    pub(crate) effect_records: Vec<u64>,
 }
 
 /// A trace that lacks only its intent, which may have to be read from the log.
@@ -100,7 +112,12 @@ impl State {
                 Outcome::Unknown(why) => Outcome::Unknown(masked(why).into()),
                 Outcome::Done(_) | Outcome::Abandoned => outcome.clone(),
             }),
+            effects: Vec::new(),
+            effect_count: action.effects.as_ref().map_or(0, |it| it.count),
+            undone: action.change.as_ref().is_some_and(|it| it.undone)
+                || self.undone_by_principal(seq).is_some(),
             settled: action.settled,
+            effect_records: action.effects.iter().flat_map(|it| it.records.clone()).collect(),
         };
         let actions = match (action, order) {
             (Some(action), _) => vec![summary(action)],

@@ -4,6 +4,7 @@ mod admission;
 mod approvals;
 mod conformance;
 mod conversations;
+mod effects;
 mod hosts;
 mod limits;
 mod patience;

@@ -55,7 +55,7 @@ pub(crate) struct Change {
     /// The hash of its request, which format 1 does not have.
     pub(super) identity: Option<Fingerprint>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) key: Option<Fingerprint>,
+    pub(crate) key: Option<Fingerprint>,
     #[serde(skip_serializing_if = "Budget::is_empty")]
     pub(super) charges: Budget,
     /// Who may be carrying it out, if this store's locks can tell whether that one lives.

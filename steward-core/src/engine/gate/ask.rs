@@ -200,7 +200,7 @@ pub struct Permitted {
     pub(crate) undoable: bool,
     /// Whether a later attempt may have to undo it, so that a crash must not lose what is kept.
     pub(crate) undone_on_restart: bool,
-    pub(crate) effect_rules: EffectRules,
+    pub(crate) effect_rules: Box<EffectRules>,
     /// The approval of effects that it takes up.
     pub(crate) hold: Option<Id>,
     /// Stands for its order or project in this log.
@@ -450,7 +450,7 @@ impl Ask {
             may_rerun,
             undoable,
             undone_on_restart,
-            effect_rules,
+            effect_rules: effect_rules.into(),
             hold,
             scope,
         })

@@ -127,6 +127,8 @@ impl State {
         };
         let describe = |id: &String| {
             let seq = Serial::Action.revision(id)?;
+            // The actions of a closed goal do not show that they were undone.
+            (self.undone_by_principal(seq) != Some(true)).then_some(())?;
             let own = self.data.actions.get(&seq).filter(|it| self.is_in_goal(&it.order, order));
             let Some(action) = own else {
                 let mut recalled = self.data.recalled.under(seq).map(|(_, it)| it);

@@ -53,6 +53,15 @@ impl State {
             .prune(|_, it| it.is_kept_at(data.tip.at) || data.actions.contains_key(&it.action));
     }
 
+    /// Lets a key be used again, if this action used it last.
+    pub(crate) fn free_key(&mut self, key: Option<Fingerprint>, action: u64) {
+        let is_own =
+            |key: &Fingerprint| self.data.keys.get(key).is_some_and(|it| it.action == action);
+        if let Some(key) = key.filter(is_own) {
+            self.data.keys.remove(&key);
+        }
+    }
+
     /// Brings an action's key into line with its outcome. One that did not happen frees it.
     pub(super) fn index_key(&mut self, seq: u64, now: Timestamp) {
         let Some(action) = self.data.actions.get(&seq) else { return };

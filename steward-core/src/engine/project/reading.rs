@@ -125,7 +125,7 @@ impl Command for AskCheck {
             may_rerun: false,
             id,
             idempotency_key,
-            effect_rules: EffectRules::of(authority.clone()),
+            effect_rules: EffectRules::of(authority.clone()).into(),
             authority,
             cards,
             expected,

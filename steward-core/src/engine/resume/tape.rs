@@ -76,7 +76,11 @@ impl State {
         if order.counts.attempts > 0 {
             self.mark_broken(id);
         }
+        // An undo whose outcome never reached the record may have happened.
+        let first_taped = self.data.tapes.under(owner).next().map_or(u64::MAX, |(seq, _)| seq);
+        let undoing = self.data.undoing.range(first_taped..).any(|(_, order)| order == id);
         match resume {
+            _ if undoing => self.clear_tape(id),
             Some(Resume::Replay) => drop(self.trim_tape(id, |_| false)),
             Some(Resume::Continue) => self.clear_tape(id),
             None => {}

@@ -40,17 +40,20 @@ impl State {
         }
         let due = order.past.checkpoint.unwrap_or(0)..order.past.tape;
         let own = self.local_deeds(order).into_iter().filter(|seq| due.contains(seq));
-        let undo =
-            |seq| {
-                let action = self.data.actions.get(&seq).filter(|it| it.order == *order.id())?;
-                let kept = action.change.as_ref()?.undo;
-                // A runner keeps what it needs before it writes, so this write never began.
-                let idle = kept.is_none() && action.doubted && action.call.repeat == Repeat::Safe;
-                // What an order has delivered stands, if it is reopened after all.
-                let delivered = kept.is_some() && seq < order.past.delivered;
-                (!idle && !delivered && !(kept.is_none() && action.left_files_alone()))
-                    .then(|| Undo { action: seq, request: action.call.clone(), kept })
-            };
+        let undo = |seq| {
+            let action = self.data.actions.get(&seq).filter(|it| it.order == *order.id())?;
+            let kept = action.change.as_ref()?.undo;
+            // A runner keeps what it needs before it writes, so this write never began.
+            let idle = kept.is_none() && action.doubted && action.call.repeat == Repeat::Safe;
+            // What an order has delivered stands, if it is reopened after all.
+            let delivered = kept.is_some() && seq < order.past.delivered;
+            let harmless = kept.is_none() && action.left_files_alone();
+            (!idle && !delivered && !harmless).then(|| Undo {
+                action: seq,
+                request: action.call.clone(),
+                kept,
+            })
+        };
         own.rev().filter_map(undo).collect()
     }
 }

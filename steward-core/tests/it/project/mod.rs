@@ -2,6 +2,7 @@
 
 mod autonomy;
 mod cycles;
+mod effects;
 mod forged;
 mod initiatives;
 mod opening;

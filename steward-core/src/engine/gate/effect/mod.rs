@@ -58,6 +58,10 @@ impl Effect {
         }
     }
 
+    pub(crate) fn changes_file(&self) -> bool {
+        changes_file(&self.action, &self.resource)
+    }
+
     /// The same with the secrets in its names masked.
     pub(crate) fn masked(&self) -> Self {
         Self { action: masked(&self.action), resource: masked(&self.resource), ..self.clone() }

@@ -60,7 +60,7 @@ fn is_masked(effect: &Effect) -> bool {
 /// A runner may carry out these effects of an action that is under way.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct EffectsPermitted {
-    pub(super) action: Id,
+    pub(crate) action: Id,
     effects: Arc<[Group]>,
     /// The rest of what the action's approval covers. Together with the effects that are marked as
     /// approved, it must give the hash that the state has of that approval.
