@@ -61,6 +61,8 @@ record! {
         pub network: bool,
         /// What holds a child process to these bounds.
         pub confinement: Confinement,
+        /// How much of the machine a child process may take.
+        pub limits: Limits,
     }
 }
 
@@ -115,6 +117,9 @@ record! {
         /// The commands that are safe to run twice although they can reach outside, each as its
         /// first words, such as `cargo test`.
         pub repeatable: Vec<String>,
+        /// The folders, such as `target`, that commands change directly. What is in them is never
+        /// judged, recorded or undone.
+        pub cache: Vec<String>,
         /// The names of the environment variables that are passed on to a child process.
         pub env: Vec<String>,
         /// Variables for a child process, each with the reference of the credential that fills it.
@@ -127,6 +132,8 @@ record! {
         pub network: bool,
         /// What holds a child process to these bounds.
         pub confinement: Confinement,
+        /// How much of the machine a child process may take.
+        pub limits: Limits,
     }
 }
 
@@ -165,6 +172,28 @@ vocabulary! {
         Human = "human",
         /// Several members that answer one question with a decision.
         Council = "council",
+    }
+}
+
+record! {
+    /// How much of the machine one program may take, with all that it starts.
+    pub struct Limits {
+        ..
+        /// Memory, in MiB.
+        pub memory_mb: u32 = 16 << 10,
+        /// Processes and threads.
+        pub processes: u32 = 16 << 10,
+        /// New files, in MiB.
+        pub disk_mb: u32 = 64 << 10,
+    }
+}
+
+impl Form for Limits {
+    fn check(&self) -> Result<(), &'static str> {
+        match [self.memory_mb, self.processes, self.disk_mb].contains(&0) {
+            true => Err("each of `limits` has to be at least 1"),
+            false => Ok(()),
+        }
     }
 }
 

@@ -60,8 +60,8 @@ pub use artifact::Artifact;
 pub use artifact::schemas;
 pub use budget::{Budget, Charge, GoalBudget, OrderBudget};
 pub use card::{
-    Confinement, CostClass, Delivery, Health, ParticipantCard, ParticipantKind, ResourceCard,
-    Resume,
+    Confinement, CostClass, Delivery, Health, Limits, ParticipantCard, ParticipantKind,
+    ResourceCard, Resume,
 };
 pub use condition::{Condition, Range};
 pub use decision::{DecisionRecord, RejectedArtifact};

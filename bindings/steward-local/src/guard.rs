@@ -60,13 +60,21 @@ impl Places {
 
     /// Whether one of these places is `path`, or below it.
     pub fn lie_within(&self, path: &Path) -> bool {
+        self.within(path).next().is_some()
+    }
+
+    /// Those of these places that are `path` or below it.
+    pub fn within<'a>(&'a self, path: &Path) -> impl Iterator<Item = &'a PathBuf> + use<'a> {
         let path = folded(path);
-        self.0.range(path.clone()..).next().is_some_and(|(place, _)| place.starts_with(&path))
+        let from = self.0.range(path.clone()..);
+        from.take_while(move |(place, _)| place.starts_with(&path)).map(|(_, real)| real)
     }
 
     /// The files in these places that have another name somewhere.
     pub fn hard_linked(&self) -> HashSet<Inode> {
-        let (mut linked, mut open) = (HashSet::new(), Vec::from_iter(self.0.values().cloned()));
+        // The scratch area can be large, and holds only what programs have made.
+        let places = self.0.values().filter(|place| *place != crate::process::Scratch::area());
+        let (mut linked, mut open) = (HashSet::new(), Vec::from_iter(places.cloned()));
         while let Some(path) = open.pop() {
             match path.symlink_metadata() {
                 Ok(it) if it.is_dir() => open.extend(entries(&path)),
@@ -75,6 +83,12 @@ impl Places {
             }
         }
         linked
+    }
+}
+
+impl FromIterator<PathBuf> for Places {
+    fn from_iter<T: IntoIterator<Item = PathBuf>>(paths: T) -> Self {
+        Self(paths.into_iter().map(|path| (folded(&path), path)).collect())
     }
 }
 

@@ -35,4 +35,4 @@ pub use directory::{Directory, Ending, Entry, EntryKind, Ran, Survey, Watch};
 pub use error::LocalError;
 pub use local::Local;
 pub use participant::CommandParticipant;
-pub use process::{Child, Process, Program};
+pub use process::{Child, Console, Process, Program};

@@ -6,9 +6,10 @@ use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 use steward_core::artifacts::{ParticipantCard, ResourceCard};
 
 use crate::guard::Guard;
-use crate::process::{Machine, Program};
+use crate::process::{Console, Machine, Program, Scratch};
 use crate::{Child, CommandParticipant, Directory, LocalError};
 
+type Listener = dyn Fn(&str) + Send + Sync;
 type Resolver = dyn Fn(&str) -> Option<String> + Send + Sync;
 
 /// Turns cards into directories and programs on this machine, and keeps them out of each other's
@@ -25,14 +26,23 @@ struct Shared {
     resolver: RwLock<Option<Arc<Resolver>>>,
     machine: OnceLock<Machine>,
     layout: RwLock<()>,
+    /// Whether programs can have namespaces, or why not.
+    namespaces: OnceLock<Result<(), String>>,
+    notices: OnceLock<Box<Listener>>,
+    console: OnceLock<Console>,
 }
 
 impl Local {
     /// Relative paths on cards are relative to `base_dir`, and cards' commands start there.
     pub fn new(base_dir: impl AsRef<Path>) -> Self {
+        let mut guard = Guard::default();
+        guard.seal(Scratch::area());
         Self(Arc::new(Shared {
+            namespaces: OnceLock::new(),
+            notices: OnceLock::new(),
+            console: OnceLock::new(),
             base: absolute(base_dir.as_ref()),
-            guard: RwLock::default(),
+            guard: RwLock::new(guard.into()),
             resolver: RwLock::default(),
             machine: OnceLock::new(),
             layout: RwLock::default(),
@@ -61,6 +71,29 @@ impl Local {
         resolver: impl Fn(&str) -> Option<String> + Send + Sync + 'static,
     ) -> Self {
         *self.0.resolver.write().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(resolver));
+        self
+    }
+
+    /// Has `listener` told, in a sentence, if this machine or a folder allows only Landlock and
+    /// seccomp, with the reason and what to do about it. Only the first listener counts.
+    #[must_use]
+    pub fn notices(self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.0.notices.set(Box::new(listener)).ok();
+        self
+    }
+
+    /// Confines programs by Landlock and seccomp alone, as where user namespaces are not available.
+    /// Call it before anything is started.
+    #[must_use]
+    pub fn without_namespaces(self) -> Self {
+        self.0.namespaces.set(Err("the host has turned them off".to_owned())).ok();
+        self
+    }
+
+    /// Gives these streams to the commands that `exec` runs. Only the first console counts.
+    #[must_use]
+    pub fn console(self, console: Console) -> Self {
+        self.0.console.set(console).ok();
         self
     }
 
@@ -117,6 +150,49 @@ impl Local {
 
     pub(crate) fn machine(&self) -> &Machine {
         self.0.machine.get_or_init(Machine::survey)
+    }
+
+    pub(crate) fn given_console(&self) -> Option<&Console> {
+        self.0.console.get()
+    }
+
+    /// Whether programs can have namespaces. This blocks the first time.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn has_namespaces(&self) -> bool {
+        let probe = || {
+            crate::process::probe(self, None).inspect_err(|why| {
+                self.notify(&format!(
+                    "programs are confined by Landlock and seccomp alone ({why}); allow this user \
+                     to make user namespaces, and a command's changes are judged before they land"
+                ));
+            })
+        };
+        self.0.namespaces.get_or_init(probe).is_ok()
+    }
+
+    /// Whether commands can have a copy-on-write view of a folder. This blocks.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn has_view(&self, folder: &Path) -> bool {
+        if self.0.namespaces.get().is_some_and(Result::is_err) {
+            return false;
+        }
+        let Err(why) = crate::process::probe(self, Some(folder)) else {
+            return self.0.namespaces.get_or_init(|| Ok(())).is_ok();
+        };
+        if self.has_namespaces() {
+            self.notify(&format!(
+                "commands in {} are confined by Landlock and seccomp alone ({why}); for their \
+                 changes to be judged before they land, the folder has to be this user's with \
+                 nothing mounted in it, and TMPDIR has to lie outside it on a local disk",
+                folder.display()
+            ));
+        }
+        false
+    }
+
+    #[cfg(target_os = "linux")]
+    fn notify(&self, text: &str) {
+        self.0.notices.get().into_iter().for_each(|listener| listener(text));
     }
 
     /// Held for writing while something is moved, and for reading by whoever relies on a place

@@ -1,7 +1,8 @@
 //! What no participant or program may reach: the store, and every run file and command on record.
 
+use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use steward_core::artifacts::{ParticipantCard, RelationshipId};
 use steward_core::{Host, Placed, Setup};
@@ -14,7 +15,14 @@ use crate::output;
 use crate::stores::Location;
 
 pub fn local(folder: &str, store: Option<&Path>) -> Local {
-    store.into_iter().fold(Local::new(folder).credentials(credential), Local::protect)
+    static TOLD: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let tell_once = |text: &str| {
+        if TOLD.lock().is_ok_and(|mut told| told.insert(text.to_owned())) {
+            output::warn(text);
+        }
+    };
+    let local = Local::new(folder).credentials(credential).notices(tell_once);
+    store.into_iter().fold(local, Local::protect)
 }
 
 /// The run files and programs of the store's other relationships. Whoever could change one would
@@ -51,11 +59,13 @@ pub fn guard(local: &Local, setup: &Setup) {
     let local = files.fold(local.clone(), |local, file| local.protect_from_writing(&**file));
     for Placed { card, folder, .. } in &setup.participants {
         let command = anchored(&card.command, folder.as_deref());
-        local.enrol(&ParticipantCard { command, ..(**card).clone() });
+        let writable = writable(&card.writable, folder.as_deref());
+        local.enrol(&ParticipantCard { command, writable, ..(**card).clone() });
     }
     for Placed { card, folder, .. } in &setup.resources {
         let mut card = (**card).clone();
         card.command = anchored(&card.command, folder.as_deref());
+        card.writable = writable(&card.writable, folder.as_deref());
         local.enrol(&card);
         if let Some((file, folder)) = McpResource::mapping_file(&card).zip(folder.as_deref()) {
             drop(local.clone().protect_from_writing(Local::new(folder).path_of(file)));
@@ -68,10 +78,16 @@ fn anchored(command: &[String], folder: Option<&str>) -> Vec<String> {
     let Some((folder, program)) = folder.zip(command.first()) else { return Vec::new() };
     let anchor = |word: &str| Path::new(folder).join(word).to_string_lossy().into_owned();
     let in_folder = program.contains('/') && !program.starts_with("~/");
-    let arguments = command[1..].iter().filter_map(|word| match word.strip_prefix('-') {
-        Some(option) => Some(option.split_once('=')?.1),
-        None => Some(word.as_str()),
-    });
+    let argument = |word: &String| match word.starts_with('-') {
+        true => word.split_once('=').map_or(word.clone(), |(name, path)| format!("{name}={}", anchor(path))),
+        false => anchor(word),
+    };
     let program = if in_folder { anchor(program) } else { program.clone() };
-    [program].into_iter().chain(arguments.map(anchor)).collect()
+    [program].into_iter().chain(command[1..].iter().map(argument)).collect()
+}
+
+/// The paths under a card's `writable`, as they are from its own folder.
+fn writable(written: &[String], folder: Option<&str>) -> Vec<String> {
+    let local = Local::new(folder.unwrap_or_default());
+    written.iter().map(|it| local.path_of(it).to_string_lossy().into_owned()).collect()
 }

@@ -1,4 +1,4 @@
-//! Finding out whether a command has added to the end of a file, as it would again if it were rerun.
+//! Finding out whether a command that ran in place has added to the end of a file, as it would again if it were rerun.
 
 use std::path::{Path, PathBuf};
 
@@ -39,7 +39,7 @@ impl Root {
 }
 
 /// What could be the names of files in the words of a command.
-pub(super) fn names(words: &str) -> impl Iterator<Item = &str> {
+fn names(words: &str) -> impl Iterator<Item = &str> {
     let apart = |it: char| it.is_whitespace() || "/\\'\"`;,=&|<>()[]{}".contains(it);
     words.split(apart).filter(|name| !name.is_empty())
 }

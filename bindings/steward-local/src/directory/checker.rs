@@ -10,9 +10,8 @@ use crate::{Local, LocalError};
 impl Local {
     /// The runner of a project's checks, for [`Host::attach_checker`](steward_core::Host::attach_checker).
     ///
-    /// It differs from [`directory`](Local::directory) in two ways, since the Principal chose each
-    /// command: a program builds anywhere in the folder that its permit may write, and it can be
-    /// named by a path.
+    /// It differs from [`directory`](Local::directory) in that a program can be named by any path,
+    /// since the Principal chose each command, and a Rust project's `target` is a cache.
     ///
     /// # Errors
     ///
@@ -20,9 +19,8 @@ impl Local {
     pub fn checker(&self, card: &ResourceCard) -> Result<Directory, LocalError> {
         let refuse = |cause: String| Err(LocalError::new(&card.resource_id, cause));
         let (written, mut card) = (card.path.as_deref().unwrap_or_default(), card.clone());
-        // Where a rule fences off an entry, nothing new can be made beside it.
         if Path::new(written).join("Cargo.toml").is_file() {
-            card.writable.push("target".to_owned());
+            card.cache.push("target".to_owned());
         }
         let directory = match Directory::open(self, &card, true) {
             Ok(directory) => directory,

@@ -86,6 +86,8 @@ impl Root {
         {
             std::thread::sleep(Duration::from_micros(200));
         }
+        #[cfg(target_os = "linux")]
+        self.finish_abandoned();
         let outcome = change();
         // Closing it is not enough while a program that is being started shares the descriptor.
         lock(FlockOperation::Unlock);

@@ -1,140 +1,235 @@
 //! Running a program in the directory.
 
 use std::collections::HashMap;
-use std::os::fd::AsRawFd;
-use std::path::PathBuf;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use steward_core::artifacts::Confinement;
-use steward_core::policy::{Params, Verdict};
-use steward_core::{ActError, Permit, Request, Touch};
+use steward_core::{ActError, Permit, Repeat, Request, Resolution};
 use tokio::time::timeout;
 
+use super::call::Call;
+use super::git::git_part;
+use super::history::Tainted;
 use super::job::Job;
+use super::place::resource;
 use super::route::Route;
+use super::rules::Rules;
+use super::unreadable::Unreadable;
 use super::{Directory, Ending, Ran, Root};
 use crate::error::cause;
-use crate::process::{Access, Capture, Child, Launch, Process, is_program};
+use crate::process::{Access, Capture, Child, Complaint, GitUser, Launch, Process};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
-const MAX_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
-const MAX_ARGS: usize = 1_000;
-
-/// The parameters of an `exec`.
-#[derive(Clone)]
-pub(super) struct Call {
-    program: String,
-    pub args: Vec<String>,
-    timeout: Duration,
+/// What a permit says of a command, in a form that can go to another thread.
+pub(super) struct Command {
+    pub call: Call,
+    pub rules: Rules,
+    /// The name under which its program was judged.
+    judged: Option<String>,
+    secrets: HashMap<String, String>,
 }
 
-impl Call {
-    pub fn parse(request: &Request, by_path: bool) -> Result<Self, String> {
-        let param = |name| request.params.get(name);
-        let program = param("program").and_then(Value::as_str).filter(|it| !it.is_empty());
-        let program = program.ok_or("exec needs the parameter `program`, as text")?.to_owned();
-        // With a path, `tools/wc` could pass for `wc`, and `/bin/rm` could pass a rule against `rm`.
-        if program.contains('/') && !by_path {
-            return Err(format!(
-                "`program` is a name on the host's PATH, not a path such as {program:?}; run a \
-                 script through its interpreter"
-            ));
-        }
-        let args = param("args").map_or(Ok(Vec::new()), serde::Deserialize::deserialize);
-        let args: Vec<String> = args.map_err(|_| "`args` is a list of texts")?;
-        if args.len() > MAX_ARGS {
-            return Err(format!("`args` has more than {MAX_ARGS} arguments"));
-        }
-        let seconds = |it: &Value| Duration::try_from_secs_f64(it.as_f64()?).ok();
-        let timeout = param("timeout").map_or(Some(DEFAULT_TIMEOUT), seconds);
-        let timeout = timeout.filter(|it| !it.is_zero() && *it <= MAX_TIMEOUT);
-        let timeout = timeout.ok_or("`timeout` is a number of seconds above 0, up to a week")?;
-        Ok(Self { program, args, timeout })
-    }
-
-    /// Whether it starts with all the words of one of these commands.
-    pub fn is_among(&self, commands: &[String]) -> bool {
-        commands.iter().filter(|command| !command.trim().is_empty()).any(|command| {
-            let mut own = [&self.program].into_iter().chain(&self.args);
-            command.split_whitespace().all(|word| own.next().is_some_and(|it| it == word))
-        })
-    }
-
-    /// The request's parameters, and each argument by its position.
-    pub fn for_rules(&self, request: &Request) -> Params {
-        let by_position = (1..).zip(&self.args).map(|(n, arg)| (format!("arg{n}"), json!(arg)));
-        request.params.clone().into_iter().chain(by_position).collect()
-    }
+/// What is kept from a command.
+#[derive(Default)]
+pub(super) struct Withheld {
+    pub unreadable: Unreadable,
+    pub tainted: Vec<Tainted>,
+    /// Whether the card lets it read history all the same.
+    pub history_allowed: bool,
 }
 
 impl Directory {
     pub(super) async fn exec(&self, job: Job, permit: &Permit) -> Result<Value, ActError> {
-        let call = Call::parse(permit.request(), self.0.checks).map_err(ActError::Failed)?;
-        let written = self.blocking(Root::writable).await.map_err(ActError::Failed)?;
-        let watch = self.watch_within(permit, written.clone(), written).await?;
-        let outcome = self.run_program(job, call, permit).await;
-        watch.finish(permit).await;
-        outcome
+        let references = self.0.terms.credentials.values();
+        let secrets =
+            references.filter_map(|it| Some((it.clone(), permit.credential(it)?.to_owned())));
+        let command = Arc::new(Command {
+            call: Call::parse(permit.request()).map_err(ActError::Failed)?,
+            rules: Rules::of(permit),
+            judged: permit.params().get("program").and_then(Value::as_str).map(str::to_owned),
+            secrets: secrets.collect(),
+        });
+        #[cfg(target_os = "linux")]
+        if self.blocking(Root::has_view).await.map_err(ActError::Failed)? {
+            return self.transact(job, command, permit).await;
+        }
+        self.run_in_place(job, command, permit).await
+    }
+}
+
+impl Command {
+    #[cfg(target_os = "linux")]
+    pub fn is_secret_in(&self, content: &[u8]) -> bool {
+        let text = String::from_utf8_lossy(content);
+        self.secrets.values().any(|secret| !secret.is_empty() && text.contains(secret))
     }
 
-    async fn run_program(&self, job: Job, call: Call, permit: &Permit) -> Result<Value, ActError> {
-        let references = self.0.terms.credentials.values();
-        let secrets: HashMap<_, _> = references
-            .filter_map(|it| Some((it.clone(), permit.credential(it)?.to_owned())))
-            .collect();
-        let (verdict, started) = (permit.verdicts(), call.clone());
-        let start =
-            move |root: &Root, route: &Route| root.start(route, &started, &verdict, &secrets);
-        let Child { stdout, mut process, .. } = self.follow(job, permit, start).await?;
+    pub fn secret(&self, root: &Root, reference: &str) -> Option<String> {
+        self.secrets.get(reference).cloned().or_else(|| root.local.secret(reference))
+    }
+}
 
-        let stdout = Capture::start(stdout, process.secrets.clone());
+/// A command that has started.
+pub(super) struct Started {
+    pub process: Process,
+    pub stdout: Capture,
+}
+
+impl From<Child> for Started {
+    fn from(Child { stdout, mut process, .. }: Child) -> Self {
+        Self {
+            stdout: Capture::start(stdout, process.secrets.clone(), process.echo.take()),
+            process,
+        }
+    }
+}
+
+impl Started {
+    /// Waits until it has ended or its time is up, and kills what is left of it.
+    pub async fn finish(&mut self, call: &Call) -> Result<Ran, ActError> {
+        let Self { process, stdout } = self;
         let ending = match timeout(call.timeout, process.exit()).await {
             Ok(status) => Ending::of(status.map_err(|error| ActError::Unknown(cause(error)))?),
             Err(_) => Ending::TimedOut,
         };
         process.kill();
-        let drained = async { tokio::join!(process.wait(), stdout.ended()) };
-        timeout(Process::LINGER, drained).await.ok();
+        // A reader that is slow to take the output must still get all of it.
+        let patience = if stdout.has_echo() && ending != Ending::TimedOut {
+            call.timeout
+        } else {
+            Process::LINGER
+        };
+        let stderr = process.stderr.clone();
+        timeout(patience, async { tokio::join!(process.exit(), stdout.ended(), stderr.ended()) })
+            .await
+            .ok();
         if process.never_ran() {
             let why = process.stderr_tail();
             return Err(ActError::Failed(format!("cannot start {}: {why}", call.program)));
         }
-        Ok(json!(Ran::new(&call.program, ending, stdout.text(), process.stderr.text())))
+        let mut ran = Ran::new(&call.program, ending, stdout.text(), stderr.text());
+        ran.notes.extend(process.overrun());
+        if !ran.success {
+            ran.notes.extend(process.hints(&format!("{}\n{}", ran.stderr, ran.stdout)));
+        }
+        Ok(ran)
     }
 }
 
 impl Root {
-    fn start(
+    pub(super) fn resolve_exec(
+        &self,
+        job: &Job,
+        call: &Call,
+        request: &Request,
+    ) -> Result<Resolution, String> {
+        let (route, local) = (self.route(job), self.keeps_commands_in());
+        let params =
+            Some(call.for_rules(request, &self.find_program(&route.path, &call.program)?.name));
+        let repeat =
+            if !local && call.is_among(&self.repeatable) { Repeat::Safe } else { Repeat::Unsafe };
+        Ok(Resolution {
+            touches: route.touches,
+            params,
+            repeat,
+            local,
+            atomic: self.has_view(),
+            ..Resolution::default()
+        })
+    }
+
+    /// Whether commands run on a copy-on-write view. This blocks the first time.
+    pub(super) fn has_view(&self) -> bool {
+        #[cfg(target_os = "linux")]
+        if self.terms.confinement == Confinement::Kernel {
+            return *self.has_view.get_or_init(|| self.local.has_view(&self.path));
+        }
+        false
+    }
+
+    pub(super) fn git_user(&self) -> &GitUser {
+        self.git_user.get_or_init(|| GitUser::of(&self.path, &self.local))
+    }
+
+    pub(super) fn withheld(&self, rules: &Rules) -> Withheld {
+        if self.terms.confinement == Confinement::None {
+            return Withheld::default();
+        }
+        let unreadable = self.unreadable(rules);
+        let history_allowed =
+            self.listed(&self.terms.readable).inside.iter().any(|it| it.ends_with(".git"));
+        Withheld { tainted: self.tainted(rules, &unreadable), unreadable, history_allowed }
+    }
+
+    /// Finds the program, and has `start` start it with what every command has.
+    pub(super) fn launch(
         &self,
         route: &Route,
-        call: &Call,
-        verdict: &dyn Fn(&Touch) -> Verdict,
-        secrets: &HashMap<String, String>,
-    ) -> Result<Child, ActError> {
-        let (machine, guard, untrusted) =
-            (self.local.machine(), self.local.guard(), Some(&*self.path));
-        let program = &match call.program.contains('/') {
-            true => Some(self.path.join(&call.program))
-                .filter(|path| is_program(path))
-                .ok_or_else(|| format!("{} is not a file that can be run", call.program)),
-            false => machine.find(&call.program, untrusted),
+        command: &Command,
+        mut access: Access,
+        start: impl FnOnce(Launch) -> Result<Child, String>,
+    ) -> Result<Started, ActError> {
+        let found =
+            self.find_program(&route.path, &command.call.program).map_err(ActError::Failed)?;
+        if command.judged.as_ref() != Some(&found.name) {
+            let why = "is another program than when the request was judged; ask again";
+            return Err(ActError::Failed(format!("{} {why}", command.call.program)));
         }
-        .map_err(ActError::Failed)?;
-        let opened = self.folder(&route.path).map_err(|error| route.failed(error))?;
-        // By its descriptor, the folder is the one that was opened, whatever its name is by now.
-        let by_descriptor = PathBuf::from(format!("/proc/self/fd/{}", opened.as_raw_fd()));
-        let folder =
-            &if by_descriptor.is_dir() { by_descriptor } else { self.path.join(&route.path) };
-        let mut access = match self.terms.confinement {
-            Confinement::Kernel => self.reach(&guard, verdict),
-            Confinement::None => Access::new(&guard),
+        let (program, search_path) =
+            (found.path.map_err(ActError::Failed)?, self.search_path(&route.path));
+        self.folder(&route.path).map_err(|error| route.failed(error))?;
+        self.open_installations(&mut access, &program, &search_path);
+        self.cache.outside.iter().for_each(|path| access.writable(path));
+        let folder = &PathBuf::from_iter(self.path.join(&route.path).components());
+        let (args, console, git) =
+            (&command.call.args, self.local.given_console(), Some(self.git_user()));
+        let mut launch = Launch {
+            args,
+            folder,
+            console,
+            git,
+            ..Launch::new(&self.local, &self.terms, &program, access)
         };
-        let needs = machine.needs_of(program);
-        needs.iter().filter(|it| !it.starts_with(&self.path)).for_each(|it| access.named(it));
-        let (terms, args) = (&self.terms, &call.args[..]);
-        Launch { machine, terms, program, args, folder, untrusted, listens: false, access }
-            .start(|it| secrets.get(it).cloned().or_else(|| self.local.secret(it)))
-            .map_err(ActError::Failed)
+        launch.env.extend(std::env::join_paths(search_path).map(|path| ("PATH".into(), path)));
+        start(launch).map(Started::from).map_err(ActError::Failed)
+    }
+
+    /// Says which of a failed command's complaints are about what was kept from it.
+    pub(super) fn explain(&self, ran: &mut Ran, folder: &Path, withheld: &Withheld) {
+        if ran.success {
+            return;
+        }
+        let (output, mut hints) = (format!("{}\n{}", ran.stderr, ran.stdout), Vec::new());
+        for Complaint { path, read_only } in Complaint::all_in(&output, &self.path.join(folder)) {
+            let below = path.strip_prefix(&self.path).unwrap_or(&path);
+            if withheld.unreadable.around(below).is_some() {
+                let name = resource(&self.id, below);
+                hints.push(format!(
+                    "the grant may not read {name} without approval, so commands cannot open it"
+                ));
+            } else if read_only && git_part(&path).is_some() {
+                hints.push("commands change `.git` only if the card lists it under `writable`, and the grant may write it".to_owned());
+            }
+        }
+        hints.dedup();
+        hints.truncate(5);
+        // A terminal's output is not seen here.
+        if output.trim().is_empty() || ["fatal: ", "git"].iter().any(|it| output.contains(it)) {
+            hints.extend(withheld.repositories().map(|it| it.hint(&self.id)));
+        }
+        if output.contains("Value too large for defined data type") {
+            hints.push(
+                "commands can change only the files of this user and its primary group".to_owned(),
+            );
+        }
+        ran.notes.extend(hints);
+    }
+}
+
+impl Withheld {
+    /// The repositories whose history it cannot read.
+    pub fn repositories(&self) -> impl Iterator<Item = &Tainted> {
+        self.tainted.iter().filter(|_| !self.history_allowed)
     }
 }

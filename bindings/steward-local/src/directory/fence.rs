@@ -20,7 +20,7 @@ pub(super) struct Fence {
 }
 
 /// What is at a place, and when it last changed. Unlike a version, it tells equal content apart.
-type Mark = (Inode, i64, i64);
+pub(super) type Mark = (Inode, i64, i64);
 
 impl Root {
     pub(super) fn fence(&self, places: Vec<PathBuf>, caller: Weak<()>) -> Fence {

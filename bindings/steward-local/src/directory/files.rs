@@ -1,17 +1,17 @@
 //! Reading, listing and writing.
 
-use std::ffi::{OsStr, OsString};
-use std::hash::{BuildHasher, RandomState};
-use std::io::{self, ErrorKind, Read, Write as _};
+use std::ffi::OsStr;
+use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
-use cap_std::fs::{Dir, File, Metadata, MetadataExt, OpenOptions, OpenOptionsExt};
+use cap_std::fs::{Dir, File, Metadata, MetadataExt, OpenOptions};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use steward_core::{ActError, Seen};
 
 use super::Root;
+use super::drafts::Draft;
 use super::fence::Fence;
 use super::job::{Encoding, MAX_CONTENT, Verb};
 use super::place::{inode, judged, resource, sync};
@@ -20,8 +20,6 @@ use super::state::{ABSENT, version_of};
 
 /// The most entries in a folder that is listed.
 const MAX_ENTRIES: usize = 200_000;
-/// How the name of a file begins while it is being written.
-const DRAFT: &str = ".steward-draft-";
 
 /// One entry in the output of `list`, which is sorted by name.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,13 +48,7 @@ pub enum EntryKind {
     Other,
 }
 
-/// A draft holds a file's content under a name that rules on the file do not match.
-pub(super) fn is_draft(name: &OsStr) -> bool {
-    let start = name.as_encoded_bytes().get(..DRAFT.len());
-    start.is_some_and(|start| start.eq_ignore_ascii_case(DRAFT.as_bytes()))
-}
-
-fn ordinary(metadata: Metadata) -> io::Result<Metadata> {
+pub(super) fn ordinary(metadata: Metadata) -> io::Result<Metadata> {
     match metadata.file_type() {
         kind if kind.is_file() => Ok(metadata),
         kind if kind.is_dir() => Err(io::Error::other("it is a folder")),
@@ -114,14 +106,15 @@ impl Root {
         shown: impl Fn(String) -> bool,
     ) -> Result<Value, ActError> {
         let list = || {
-            let mut entries = Vec::new();
-            for (count, entry) in self.folder(&route.path)?.entries()?.enumerate() {
+            let (mut entries, dir) = (Vec::new(), self.folder(&route.path)?);
+            for (count, entry) in dir.entries()?.enumerate() {
                 if count == MAX_ENTRIES {
                     return Err(io::Error::other(format!("it has over {MAX_ENTRIES} entries")));
                 }
                 let entry = entry?;
                 let (spelt, name) = (entry.file_name(), judged(&entry.file_name()));
                 let path = route.path.join(&spelt);
+                super::drafts::remove_if_abandoned(&dir, &spelt);
                 // By way of a link, an entry has two names, and either may be denied.
                 let names = [resource(&self.id, &path), format!("{}/{name}", route.typed)];
                 if self.bar(&path, Verb::List).is_some() || !names.into_iter().all(&shown) {
@@ -163,6 +156,7 @@ impl Root {
         }
         let (dir, name) = self.made_parent(&route.path).map_err(|it| route.failed(it))?;
         self.note_folders(seen, &folders);
+        self.sweep_once(&dir, seen.is_redo());
         let draft = Draft::new(dir, name, bytes, None).map_err(|it| route.failed(it))?;
         Ok(Write { draft, leaves })
     }
@@ -198,51 +192,4 @@ pub(super) struct Write {
 
 pub(super) fn written(bytes: usize) -> Value {
     json!({"bytes": bytes})
-}
-
-/// A file's new content, durable under another name. It is removed unless it is published.
-pub(super) struct Draft {
-    dir: Dir,
-    name: OsString,
-    draft: Option<String>,
-}
-
-impl Draft {
-    /// It has the owner of the file that it is to replace, and its mode unless one is given.
-    pub fn new(dir: Dir, name: &OsStr, bytes: &[u8], mode: Option<u32>) -> io::Result<Self> {
-        let old = match dir.symlink_metadata(name) {
-            Err(error) if error.kind() == ErrorKind::NotFound => None,
-            found => Some(ordinary(found?)?),
-        };
-        let mode = mode.or(old.as_ref().map(MetadataExt::mode));
-        let draft = format!("{DRAFT}{:x}", RandomState::new().hash_one(name));
-        let mut options = OpenOptions::new();
-        options.write(true).create_new(true).mode(if mode.is_some() { 0o600 } else { 0o666 });
-        let mut file = dir.open_with(&draft, &options)?;
-        let draft = Self { dir, name: name.into(), draft: Some(draft) };
-        file.write_all(bytes)?;
-        if let Some(old) = old {
-            // Only root can give a file away; anybody else's replacement is their own.
-            std::os::unix::fs::fchown(&file, Some(old.uid()), Some(old.gid())).ok();
-        }
-        if let Some(mode) = mode {
-            // As with any write, new content does not inherit the right to run as its owner.
-            rustix::fs::fchmod(&file, rustix::fs::Mode::from_raw_mode((mode & 0o777) as _))?;
-        }
-        file.sync_all().map(|()| draft)
-    }
-
-    pub fn publish(&mut self) -> io::Result<()> {
-        self.draft.iter().try_for_each(|draft| self.dir.rename(draft, &self.dir, &self.name))?;
-        self.draft = None;
-        Ok(())
-    }
-}
-
-impl Drop for Draft {
-    fn drop(&mut self) {
-        if let Some(draft) = &self.draft {
-            self.dir.remove_file(draft).ok();
-        }
-    }
 }

@@ -32,7 +32,7 @@ const ACTIONS: [(&str, Verb, &[&str]); 6] = [
     ("write", Verb::Write, &["content", "encoding"]),
     ("delete", Verb::Delete, &[]),
     ("move", Verb::Move, &[]),
-    ("exec", Verb::Exec, &["program", "args", "timeout"]),
+    ("exec", Verb::Exec, &["program", "args", "timeout", "background"]),
 ];
 
 impl Verb {

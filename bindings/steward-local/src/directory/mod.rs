@@ -3,30 +3,38 @@
 mod appends;
 #[cfg(target_os = "linux")]
 mod cached;
+mod call;
 mod change;
 mod checker;
+#[cfg(target_os = "linux")]
+mod command;
 mod conflict;
+mod drafts;
 mod exec;
 mod fence;
 mod files;
 mod git;
+mod history;
+mod in_place;
 mod job;
 mod place;
 mod ran;
-mod reach;
 mod reconcile;
 mod route;
+mod rules;
 mod scan;
 mod state;
 mod survey;
 mod tree;
 mod undo;
+mod unreadable;
 mod versions;
 mod watch;
 
+use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use cap_std::fs::Dir;
 use serde::Deserialize;
@@ -39,16 +47,18 @@ use steward_core::{
 };
 
 pub use files::{Entry, EntryKind};
+pub(crate) use git::{git_folder, git_settings};
 pub use ran::{Ending, Ran};
 pub use survey::Survey;
 pub use watch::Watch;
 
+use self::call::Call;
 use self::job::{Job, Verb};
 use crate::Local;
 use crate::error::cause;
 use crate::guard::Inode;
 use crate::local::{off_executor, on_card};
-use crate::process::Terms;
+use crate::process::{GitUser, Terms};
 
 /// The [`Runner`] of a folder, made by [`Local::directory`].
 ///
@@ -59,7 +69,7 @@ use crate::process::Terms;
 /// | `write` | `content`, `encoding` | `{"bytes"}` |
 /// | `delete` | | `null` |
 /// | `move` (two resources) | | `null` |
-/// | `exec` | `program`, `args`, `timeout` in seconds | a [`Ran`] |
+/// | `exec` | `program`, `args`, `timeout` in seconds, `background` | a [`Ran`] |
 ///
 /// `encoding` is `utf-8`, the default, or `base64`.
 #[derive(Clone)]
@@ -74,12 +84,51 @@ struct Root {
     terms: Terms,
     /// Whether it runs a project's checks.
     checks: bool,
-    aliases: std::sync::OnceLock<std::collections::HashSet<Inode>>,
+    aliases: OnceLock<HashSet<Inode>>,
     /// The first words of the outward commands that are safe to run twice.
     repeatable: Vec<String>,
+    cache: rules::Listed,
+    has_view: OnceLock<bool>,
+    git_user: OnceLock<GitUser>,
+    /// The repository of a linked work tree or a submodule, which counts as its `.git`.
+    #[cfg(target_os = "linux")]
+    linked: OnceLock<Option<Box<Self>>>,
     hashes: state::Hashes,
+    walks: unreadable::Walks,
+    histories: history::Histories,
+    #[cfg(target_os = "linux")]
+    masks: command::Masks,
+    /// The folders in which abandoned drafts have been looked for.
+    swept: Mutex<HashSet<Inode>>,
     /// Held by a change from its check for a conflict until it is made.
     turn: Mutex<()>,
+}
+
+impl Root {
+    fn new(id: String, path: PathBuf, local: Local, terms: Terms) -> std::io::Result<Self> {
+        Ok(Self {
+            id,
+            dir: Dir::open_ambient_dir(&path, cap_std::ambient_authority())?,
+            path,
+            local,
+            terms,
+            checks: false,
+            aliases: OnceLock::new(),
+            repeatable: Vec::new(),
+            cache: Default::default(),
+            has_view: OnceLock::new(),
+            git_user: OnceLock::new(),
+            #[cfg(target_os = "linux")]
+            linked: OnceLock::new(),
+            hashes: Default::default(),
+            walks: Default::default(),
+            histories: Default::default(),
+            #[cfg(target_os = "linux")]
+            masks: Default::default(),
+            swept: Mutex::default(),
+            turn: Mutex::default(),
+        })
+    }
 }
 
 impl Directory {
@@ -88,25 +137,21 @@ impl Directory {
         let path = on_card(local.base(), written);
         let unusable =
             |error| format!("cannot open the folder {}: {}", path.display(), cause(error));
-        let path = path.canonicalize().map_err(unusable)?;
-        let dir = Dir::open_ambient_dir(&path, cap_std::ambient_authority()).map_err(unusable)?;
-        if local.guard().sealed.cover(&path) {
+        let (id, path) = (card.resource_id.to_string(), path.canonicalize().map_err(unusable)?);
+        let root = Root::new(id, path, local.clone(), card.into()).map_err(unusable)?;
+        if local.guard().sealed.cover(&root.path) {
             return Err(format!("{written} lies in the store"));
         }
+        let cache = root.listed(&card.cache);
+        if cache.inside.iter().any(|it| it.as_os_str().is_empty() || git::git_part(it).is_some()) {
+            return Err(
+                "`cache` can name neither the whole directory nor a part of `.git`".to_owned()
+            );
+        }
         local.enrol(card);
-        let (id, local, terms) = (card.resource_id.to_string(), local.clone(), card.into());
-        Ok(Self(Arc::new(Root {
-            id,
-            dir,
-            path,
-            local,
-            terms,
-            checks,
-            aliases: Default::default(),
-            repeatable: card.repeatable.clone(),
-            hashes: Default::default(),
-            turn: Mutex::default(),
-        })))
+        let root = Root { checks, cache, repeatable: card.repeatable.clone(), ..root };
+        root.recover();
+        Ok(Self(Arc::new(root)))
     }
 
     async fn blocking<T: Send + 'static>(
@@ -144,20 +189,22 @@ impl Directory {
 impl Runner for Directory {
     async fn resolve(&self, request: &Request) -> Result<Resolution, String> {
         let job = Job::parse(&self.0.id, request)?;
-        let (verb, checks) = (job.verb, self.0.checks);
-        let call = (verb == Verb::Exec).then(|| exec::Call::parse(request, checks)).transpose()?;
-        let (touches, local) = match self.0.cached_touch(&job) {
-            Some(touch) => (vec![touch], true),
-            None => {
-                let local = move |root: &Root| verb != Verb::Exec || root.keeps_commands_in();
-                self.blocking(move |root| (root.route(&job).touches, local(root))).await?
-            }
+        let verb = job.verb;
+        if verb == Verb::Exec {
+            let (call, request) = (Call::parse(request)?, request.clone());
+            return self.blocking(move |root| root.resolve_exec(&job, &call, &request)).await?;
+        }
+        let touches = match self.0.cached_touch(&job) {
+            Some(touch) => vec![touch],
+            None => self.blocking(move |root| root.route(&job).touches).await?,
         };
-        let repeatable = call.as_ref().is_some_and(|it| !local && it.is_among(&self.0.repeatable));
-        let repeat = if repeatable { Repeat::Safe } else { verb.repeat() };
-        let (params, local) =
-            (call.map(|call| call.for_rules(request)), local && repeat != Repeat::ReadOnly);
-        Ok(Resolution { touches, params, repeat, local, ..Resolution::default() })
+        let repeat = verb.repeat();
+        Ok(Resolution {
+            touches,
+            repeat,
+            local: repeat != Repeat::ReadOnly,
+            ..Resolution::default()
+        })
     }
 
     async fn run(&self, permit: &Permit) -> Result<Value, ActError> {
@@ -201,6 +248,14 @@ impl Runner for Directory {
     }
 
     async fn reconcile(&self, action: &InDoubt) -> Reconciled {
+        #[cfg(target_os = "linux")]
+        if action.request.atomic {
+            let action = action.clone();
+            return self
+                .blocking(move |root| root.reconcile_command(&action))
+                .await
+                .unwrap_or(Reconciled::Unknown);
+        }
         let call = action.request.clone();
         let found = self.blocking(move |root| root.reconcile(&call)).await;
         found.ok().flatten().unwrap_or(Reconciled::Unknown)
@@ -208,12 +263,17 @@ impl Runner for Directory {
 
     async fn versions(&self, request: &Request) -> Result<Versions, String> {
         let job = Job::parse(&self.0.id, request)?;
-        let call = (job.verb == Verb::Exec).then(|| exec::Call::parse(request, self.0.checks));
+        let call = (job.verb == Verb::Exec).then(|| Call::parse(request));
         let call = call.transpose()?;
         let versions = self.blocking(move |root| {
             let route = root.route(&job);
             let Some(call) = call else { return root.versions(&route.touches, false) };
-            root.versions(&root.arguments(&route.path, &call.args), !root.keeps_commands_in())
+            // A program of the project's own is as much a part of the request as a script is.
+            let program = root.find_program(&route.path, &call.program)?.path.ok();
+            let program =
+                program.filter(|it| it.starts_with(&root.path)).map(|it| it.display().to_string());
+            let words = Vec::from_iter(call.args.into_iter().chain(program));
+            root.versions(&root.arguments(&route.path, &words), !root.keeps_commands_in())
         });
         versions.await?
     }
@@ -244,9 +304,11 @@ impl Runner for Directory {
     }
 }
 
-/// Only Linux can be asked to answer from its caches or not at all.
+/// Only Linux has commands to recover, and can be asked to answer from its caches or not at all.
 #[cfg(not(target_os = "linux"))]
 impl Root {
+    fn recover(&self) {}
+
     fn cached_touch(&self, _: &Job) -> Option<Touch> {
         None
     }

@@ -33,6 +33,19 @@ pub struct Ran {
     pub stdout: String,
     /// Its standard error, bounded likewise.
     pub stderr: String,
+    /// The first 20 of its changes to the directory, such as `write repo/a.txt`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<String>,
+    /// How many changes there are in all. A command that [ran in place](crate::Local::notices) lists none.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub changed: u64,
+    /// Sentences on what was kept from it or left out, and on what to change about that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// How a program ended.
@@ -69,7 +82,16 @@ impl Ran {
             Ending::Killed { signal } => format!("{program} failed: signal {signal} killed it"),
             Ending::TimedOut => format!("{program} failed: it timed out, and was killed"),
         };
-        Self { success, ending, summary, stdout, stderr }
+        Self {
+            success,
+            ending,
+            summary,
+            stdout,
+            stderr,
+            changes: Vec::new(),
+            changed: 0,
+            notes: Vec::new(),
+        }
     }
 
     /// Stands in for an output that is not on record.
@@ -80,6 +102,6 @@ impl Ran {
         };
         // A program that reads the exit code finds one that agrees with `success`.
         let ending = Ending::Exited { exit_code: i32::from(!success) };
-        Self { success, ending, summary, stdout: String::new(), stderr: String::new() }
+        Self { summary, ..Self::new(program, ending, String::new(), String::new()) }
     }
 }

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use steward_core::{ActError, Touch};
 
 use super::Root;
-use super::files::is_draft;
+use super::drafts::is_draft;
+use super::git::git_part;
 use super::job::{Job, Verb};
 use super::place::resource;
 use super::tree::Tree;
@@ -93,7 +94,7 @@ impl Root {
     pub(super) fn bar(&self, path: &Path, verb: Verb) -> Option<&'static str> {
         let (guard, absolute) = (self.local.guard(), self.path.join(path));
         let changes = matches!(verb, Verb::Write | Verb::Delete | Verb::Move);
-        if guard.sealed.cover(&absolute) || path.file_name().is_some_and(is_draft) {
+        if guard.sealed.cover(&absolute) || path.iter().any(is_draft) {
             Some("is the host's own, and no grant reaches it")
         } else if changes && path.as_os_str().is_empty() {
             Some("is the managed directory itself")
@@ -101,7 +102,7 @@ impl Root {
             Some(
                 "is or holds a store, a run file or a file in a card's command, so no grant changes it",
             )
-        } else if changes && path.iter().any(|name| name.eq_ignore_ascii_case(".git")) {
+        } else if changes && git_part(path).is_some() {
             // Git runs what its hooks and settings name, outside any grant.
             Some("is git's own, so no grant changes it as a file")
         } else {

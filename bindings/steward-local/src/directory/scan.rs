@@ -2,16 +2,14 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
-use ignore::gitignore::Gitignore;
 use steward_core::Versions;
 
 use super::Root;
-use super::files::is_draft;
-use super::git::Repository;
+use super::drafts::is_draft;
+use super::git::Ignores;
 use super::place::resource;
 use super::state::State;
 use crate::guard::Guard;
@@ -55,49 +53,6 @@ pub(super) struct Scan {
     pub git: Versions,
 }
 
-/// What Git ignores in one folder.
-#[derive(Clone)]
-struct Ignores<'a> {
-    repository: Rc<Repository<'a>>,
-    /// The weakest comes first.
-    patterns: Vec<Rc<Gitignore>>,
-    /// Whether a pattern matches the folder itself, so that only what is tracked counts.
-    all: bool,
-}
-
-impl<'a> Ignores<'a> {
-    fn at(top: &Path, guard: &'a Guard) -> Option<Self> {
-        let repository = Rc::new(Repository::at(top, guard)?);
-        let patterns = [repository.excludes(), repository.patterns_in(top)];
-        let patterns = patterns.into_iter().flatten().map(Rc::new).collect();
-        Some(Self { repository, patterns, all: false })
-    }
-
-    /// For a folder that may lie deep in a work tree. One that Git ignores is in no repository.
-    fn around(folder: &Path, guard: &'a Guard) -> Option<Self> {
-        let Some(own) = Self::at(folder, guard) else {
-            let above = Self::around(folder.parent()?, guard)?;
-            return (!above.ignores(folder, true)).then(|| above.enter(folder));
-        };
-        Some(own)
-    }
-
-    fn enter(&self, folder: &Path) -> Self {
-        let mut inner = Self { all: self.matches(folder, true), ..self.clone() };
-        inner.patterns.extend(self.repository.patterns_in(folder).map(Rc::new));
-        inner
-    }
-
-    fn matches(&self, path: &Path, is_folder: bool) -> bool {
-        let mut verdicts = self.patterns.iter().rev().map(|it| it.matched(path, is_folder));
-        self.all || verdicts.find(|it| !it.is_none()).is_some_and(|it| it.is_ignore())
-    }
-
-    fn ignores(&self, path: &Path, is_folder: bool) -> bool {
-        self.matches(path, is_folder) && !self.repository.tracks(path)
-    }
-}
-
 struct Walk<'a> {
     root: &'a Root,
     guard: &'a Guard,
@@ -112,7 +67,7 @@ impl Root {
         let mut walk = Walk { root: self, guard: &guard, scope, scan: Scan::default() };
         if !scope.places.is_empty() {
             let ignores = scope.as_git.then(|| Ignores::around(&self.path, &guard)).flatten();
-            ignores.iter().for_each(|it| walk.take_in(&it.repository, Path::new("")));
+            ignores.iter().for_each(|it| walk.take_in(it, Path::new("")));
             walk.folder(&self.dir, Path::new(""), ignores.as_ref())?;
         }
         Ok(walk.scan)
@@ -120,10 +75,11 @@ impl Root {
 }
 
 impl<'a> Walk<'a> {
-    fn take_in(&mut self, repository: &Repository, top: &Path) {
+    fn take_in(&mut self, ignores: &Ignores, top: &Path) {
         let git = top.join(".git");
         if self.scope.covers(&git) || self.scope.lies_below(&git) {
-            self.scan.git.extend(repository.versions(&resource(&self.root.id, top)));
+            let name = resource(&self.root.id, top);
+            self.scan.git.extend(ignores.repository.iter().flat_map(|it| it.versions(&name)));
         }
     }
 
@@ -181,7 +137,7 @@ impl<'a> Walk<'a> {
                     inner => inner.map_err(unlisted)?,
                 };
                 let nested = scope.as_git.then(|| Ignores::at(&absolute, self.guard)).flatten();
-                nested.iter().for_each(|it| self.take_in(&it.repository, &path));
+                nested.iter().for_each(|it| self.take_in(it, &path));
                 let ignores = nested.or_else(|| ignores.map(|it| it.enter(&absolute)));
                 self.folder(&inner, &path, ignores.as_ref())?;
             }

@@ -12,13 +12,14 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::Root;
+use super::git::{is_index, staged_version};
 use super::place::inode;
 use crate::guard::Inode;
 
 /// The version of a place at which there is nothing.
 pub(super) const ABSENT: &str = "absent";
 /// A larger file is known by its size and times, and is not read.
-const MAX_HASHED: u64 = 64 << 20;
+pub(super) const MAX_HASHED: u64 = 64 << 20;
 /// A file that changed in the last so many seconds could change again and keep its times.
 const SETTLED: i64 = 2;
 const MAX_REMEMBERED: usize = 500_000;
@@ -62,8 +63,9 @@ impl State {
     /// Whether what was `found` is in this state.
     pub fn describes(&self, found: &Self) -> bool {
         match (self, found) {
-            (Self::File { version, mode: None }, Self::File { version: other, .. }) => {
-                version == other
+            (Self::File { version, mode }, Self::File { version: other, mode: found }) => {
+                let is_portable = other.split_once('@').is_some_and(|it| it.0 == version);
+                (version == other || is_portable) && (mode.is_none() || mode == found)
             }
             (Self::Folder { mode: None }, Self::Folder { .. }) => true,
             _ => self == found,
@@ -128,6 +130,13 @@ impl Hashes {
     }
 }
 
+/// When something last changed in any way.
+pub(super) fn changed_at(found: &std::fs::Metadata) -> SystemTime {
+    use std::os::unix::fs::MetadataExt;
+    let (seconds, nanos) = (found.ctime().try_into(), found.ctime_nsec().try_into());
+    UNIX_EPOCH + std::time::Duration::new(seconds.unwrap_or(0), nanos.unwrap_or(0))
+}
+
 /// Whether a path has only names in it, so that it stays below the root.
 pub(super) fn is_plain(path: &Path) -> bool {
     path.components().all(|part| matches!(part, Component::Normal(_)))
@@ -150,6 +159,15 @@ impl Root {
             return State::Other;
         }
         self.parent(path).map_or_else(missing, |(dir, name)| self.state_in(&dir, name))
+    }
+
+    /// The same, with Git's index known by what is staged in it, which a mere refresh leaves alone.
+    pub(super) fn staged_state(&self, path: &Path) -> State {
+        let staged =
+            is_index(path).then(|| staged_version(&std::fs::read(self.path.join(path)).ok()?));
+        staged
+            .flatten()
+            .map_or_else(|| self.state(path), |version| State::File { version, mode: None })
     }
 
     pub(super) fn state_in(&self, dir: &Dir, name: &OsStr) -> State {

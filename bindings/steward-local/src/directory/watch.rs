@@ -1,22 +1,17 @@
 //! Keeping track of what a program does in the directory: a command, or somebody else's tool.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::path::PathBuf;
 
 use serde_json::Value;
 use steward_core::policy::only_reads;
 use steward_core::{ActError, Permit, Repeat, Resolution, Seen, Touch, Versions};
 
-use super::appends::{Ends, names};
+use super::appends::Ends;
 use super::scan::Scope;
 use super::state::version_of;
 use super::undo::{Snapshot, Undo};
 use super::{Directory, Root};
-
-/// Nothing shows who changed a file while a command ran. If it ran for longer than this, a person
-/// may well have, so the order has to read the file again before it replaces it.
-const BRIEF: Duration = Duration::from_secs(2);
 
 /// A tool's work in a [`Directory`], from [`Directory::watch`] until it is finished.
 #[must_use = "finish it once the tool has run"]
@@ -24,10 +19,8 @@ pub struct Watch {
     directory: Directory,
     /// The versions of what it reads, from before it did.
     read: Versions,
-    /// What it is meant to change, of that which was as the order had seen it.
+    /// The files that it names, and that were as the order had seen them.
     current: Vec<(String, PathBuf)>,
-    /// When it started, if it is a command.
-    started: Option<Instant>,
     /// The folders that it may have to make.
     folders: Vec<PathBuf>,
     ends: Option<Ends>,
@@ -104,12 +97,11 @@ impl Directory {
         compared: Scope,
     ) -> Result<Watch, ActError> {
         let (seen, mut watch) = (permit.seen().clone(), self.idle_watch());
-        let is_command = written.as_git;
         if seen.is_tracked() && !written.places.is_empty() {
             let words = words_of(permit.request().params.values());
             let look = move |root: &Root| {
                 let folders = written.places.iter().flat_map(|it| root.missing_folders(it));
-                let (current, folders) = (root.current(&seen, &written, &words), folders.collect());
+                let (current, folders) = (root.current(&seen, &written), folders.collect());
                 (
                     current,
                     folders,
@@ -119,7 +111,6 @@ impl Directory {
             (watch.current, watch.folders, watch.ends) =
                 self.blocking(look).await.map_err(ActError::Failed)?;
         }
-        watch.started = is_command.then(Instant::now);
         if !permit.may_be_undone() {
             return Ok(watch);
         }
@@ -138,27 +129,16 @@ impl Directory {
 
     fn idle_watch(&self) -> Watch {
         let (read, current, folders) = Default::default();
-        Watch {
-            directory: self.clone(),
-            read,
-            current,
-            started: None,
-            folders,
-            ends: None,
-            before: None,
-        }
+        Watch { directory: self.clone(), read, current, folders, ends: None, before: None }
     }
 }
 
 impl Watch {
     /// Call this once the tool has run, whether or not it succeeded, and then settle the permit.
     pub async fn finish(self, permit: &Permit) {
-        let (Self { directory, read, mut current, started, folders, ends, before }, seen) =
+        let (Self { directory, read, current, folders, ends, before }, seen) =
             (self, permit.seen().clone());
         read.into_iter().for_each(|(name, version)| seen.note(name, version));
-        if started.is_some_and(|started| started.elapsed() > BRIEF) {
-            current.clear();
-        }
         if current.is_empty() && folders.is_empty() && ends.is_none() && before.is_none() {
             return;
         }
@@ -197,20 +177,11 @@ impl Root {
         read.filter(|it| it.resource != self.id).filter_map(version).collect()
     }
 
-    /// What the order has seen in a scope, if nobody else has changed it since and the `words` of
-    /// the request name it.
-    fn current(&self, seen: &Seen, scope: &Scope, words: &str) -> Vec<(String, PathBuf)> {
-        // Files that a tool names have just been checked, and a redo may have found its own work.
-        let checked = !scope.as_git;
-        let is_named =
-            |place: &Path| place.file_name().is_some_and(|name| names(words).any(|it| name == it));
-        let is_current = |name: &str, place| {
-            checked
-                || (is_named(place)
-                    && seen.expected().get(name) == Some(&self.state(place).version()))
-        };
-        let expected = self.expected(seen).into_iter();
-        let current = expected.filter(|(name, it)| scope.covers(it) && is_current(name, it));
+    /// What the order has seen of the files that a tool names. Nothing shows who changes a file while
+    /// a command runs in place, so after that the order has to read it again.
+    fn current(&self, seen: &Seen, scope: &Scope) -> Vec<(String, PathBuf)> {
+        let current =
+            self.expected(seen).into_iter().filter(|(_, it)| !scope.as_git && scope.covers(it));
         current.map(|(name, place)| (name.to_owned(), place.to_owned())).collect()
     }
 }

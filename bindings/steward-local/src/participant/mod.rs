@@ -94,7 +94,7 @@ impl Participant for CommandParticipant {
 
     async fn probe(&self) -> Health {
         let Self { local, program, .. } = self.clone();
-        match off_executor(move || program.find(&local)).await {
+        match off_executor(move || program.find(&local, &local.guard())).await {
             Ok(Ok(_)) => Health::Available,
             Ok(Err(_)) => Health::Unavailable,
             Err(_) => Health::Unknown,

@@ -1,28 +1,22 @@
-//! Starting a program with a rebuilt environment, a scratch folder and its bounds.
+//! Starting a program with a rebuilt environment and its bounds.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, RandomState};
+use std::ffi::OsString;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::os::fd::OwnedFd;
 use std::path::Path;
-use std::process::Stdio;
 
-use steward_core::artifacts::Confinement;
-use tokio::process::Command;
+use steward_core::artifacts::{Confinement, Limits};
+use tokio::process::{ChildStdin, ChildStdout};
 
 use super::access::{Access, Right};
-use super::child::{Child, Process};
-#[cfg(target_os = "linux")]
-use super::linux::spawn_confined;
-use super::machine::Machine;
+use super::child::{Child, Family, Process};
+use super::console::{Console, Stream};
+use super::git_user::GitUser;
+use super::hints::Bounds;
 use super::output::{Capture, Secrets};
-use super::warden::Warden;
+use crate::Local;
 use crate::error::cause;
-
-/// Holds the program back until the host's confined thread, which it could reach into, is gone,
-/// and closes descriptors that the host was itself left with. The program and its arguments are
-/// this script's arguments, so no shell ever reads them as text.
-const STARTER: &str = r#"read -r steward_go && exec "$@" 3<&- 4<&- 5<&- 6<&- 7<&- 8<&- 9<&-"#;
 
 /// What a card says about its programs.
 #[derive(Clone, Debug)]
@@ -33,6 +27,7 @@ pub(crate) struct Terms {
     pub writable: Vec<String>,
     pub network: bool,
     pub confinement: Confinement,
+    pub limits: Limits,
 }
 
 /// Takes the [`Terms`] from either kind of card.
@@ -47,6 +42,7 @@ macro_rules! terms_of {
                     writable: card.writable.clone(),
                     network: card.network,
                     confinement: card.confinement,
+                    limits: card.limits.clone(),
                 }
             }
         }
@@ -56,100 +52,124 @@ terms_of!(ParticipantCard, ResourceCard);
 
 /// A program that is about to start.
 pub(crate) struct Launch<'a> {
-    pub machine: &'a Machine,
+    pub local: &'a Local,
     pub terms: &'a Terms,
     pub program: &'a Path,
     pub args: &'a [String],
     pub folder: &'a Path,
-    /// A folder in which no program is looked for.
-    pub untrusted: Option<&'a Path>,
-    /// Whether it has a standard input.
+    /// Whether the host writes to its standard input.
     pub listens: bool,
-    /// What it reaches beyond its scratch folder and the machine's programs.
+    pub console: Option<&'a Console>,
+    pub git: Option<&'a GitUser>,
+    /// What it reaches beyond its scratch folders and the machine's programs.
     pub access: Access<'a>,
+    /// Its variables. Those that are not set here get their usual values.
+    pub env: BTreeMap<OsString, OsString>,
 }
 
-impl Launch<'_> {
-    /// This blocks, and has to be called on a thread of the runtime.
-    pub fn start(mut self, secret: impl Fn(&str) -> Option<String>) -> Result<Child, String> {
-        let mut credentials = BTreeMap::new();
+impl<'a> Launch<'a> {
+    /// A program with no input, in the base folder.
+    pub fn new(local: &'a Local, terms: &'a Terms, program: &'a Path, access: Access<'a>) -> Self {
+        let (args, folder, env) = (&[], local.base(), BTreeMap::new());
+        Self {
+            local,
+            terms,
+            program,
+            args,
+            folder,
+            listens: false,
+            console: None,
+            git: None,
+            access,
+            env,
+        }
+    }
+
+    /// Starts it as well confined as this machine allows. This blocks, and has to be called on a
+    /// thread of the runtime.
+    pub fn start(self, secret: impl Fn(&str) -> Option<String>) -> Result<Child, String> {
+        #[cfg(target_os = "linux")]
+        if self.terms.confinement == Confinement::Kernel && self.local.has_namespaces() {
+            return self.start_in(None, secret);
+        }
+        self.start_in_group(secret)
+    }
+
+    /// Has `spawn` start it with these three streams.
+    pub(super) fn start_by(
+        mut self,
+        secret: impl Fn(&str) -> Option<String>,
+        spawn: impl FnOnce(Self, [OwnedFd; 3], &OwnedFd) -> io::Result<Family>,
+    ) -> Result<Child, String> {
+        let mut secrets = Vec::new();
+        let named = self.terms.env.iter().filter_map(|it| Some((it.into(), std::env::var_os(it)?)));
+        self.env.extend(named);
         for (name, reference) in &self.terms.credentials {
             let missing = || format!("the host has no credential {reference:?} for {name}");
-            credentials.insert(name.as_str(), secret(reference).ok_or_else(missing)?);
+            let value = secret(reference).ok_or_else(missing)?;
+            self.env.insert(name.into(), value.clone().into());
+            secrets.push(value);
         }
-        self.spawn(credentials)
-            .map_err(|error| format!("cannot start {}: {}", self.program.display(), cause(error)))
-    }
-
-    fn spawn(&mut self, credentials: BTreeMap<&str, String>) -> io::Result<Child> {
-        let warden = Warden::start()?;
-        let private = std::fs::Permissions::from_mode(0o700);
-        let scratch = tempfile::Builder::new().prefix("steward-").permissions(private).tempdir()?;
-        let home = scratch.path().canonicalize()?;
-        let starter = format!("starter-{:x}", RandomState::new().hash_one(&home));
-
-        let mut command = Command::new("/bin/sh");
-        let script =
-            if self.listens { STARTER.to_owned() } else { format!("{STARTER} </dev/null") };
-        command.args(["-c", &script, &starter]).arg(self.program).args(self.args);
-        let path = std::env::join_paths(self.machine.path(self.untrusted));
-        let named = self.terms.env.iter().filter_map(|it| Some((it, std::env::var_os(it)?)));
-        command
-            .env_clear()
-            .env("PATH", path.map_err(io::Error::other)?)
-            .env("LANG", "C.UTF-8")
-            .envs([("HOME", &home), ("TMPDIR", &home)])
-            .envs(self.machine.variables.iter().cloned())
-            .envs(named)
-            .envs(&credentials);
-        command.current_dir(self.folder).process_group(warden.group.as_raw_nonzero().get());
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-
-        let mut child = match self.terms.confinement {
-            Confinement::None => command.spawn()?,
-            Confinement::Kernel => {
-                let builds = self.access.rules.iter().any(|(_, right)| *right == Right::Write);
-                self.machine.readable.iter().for_each(|it| self.access.outside(it, Right::Read));
-                for own in [home.as_path(), Path::new("/dev/null")] {
-                    let both = [Right::Read, Right::Write].map(|right| (own.to_owned(), right));
-                    self.access.rules.extend(both);
-                }
-                let bounds = Bounds { network: self.terms.network, builds, group: warden.group };
-                spawn_confined(&mut command, &self.access.rules, bounds)?
+        let (program, secrets) = (self.program, Secrets(secrets.into()));
+        let start = || {
+            let machine = self.local.machine();
+            self.usually(
+                "PATH",
+                std::env::join_paths(machine.path(&self.access.guard.managed))
+                    .map_err(io::Error::other)?,
+            );
+            self.usually("LANG", "C.UTF-8");
+            machine.variables.iter().for_each(|(name, value)| self.usually(name, value));
+            for name in ["TERM", "COLORTERM"]
+                .into_iter()
+                .filter(|_| self.console.is_some())
+                .collect::<Vec<_>>()
+            {
+                std::env::var_os(name).into_iter().for_each(|value| self.usually(name, value));
             }
+            machine.readable.iter().for_each(|path| self.access.outside(path));
+            machine.ways.iter().for_each(|path| self.access.follow(path));
+
+            let (input, stdin) =
+                io::pipe().map(|(read, written)| (read, OwnedFd::from(written)))?;
+            let output = Stream::new(self.console.map(|it| &it.output))?;
+            let error = Stream::new(self.console.map(|it| &it.error))?;
+            let bounds = (self.terms.confinement == Confinement::Kernel).then(|| self.bounds());
+            let family = spawn(self, [input.into(), output.written, error.written], &stdin)?;
+            let reader = |end: OwnedFd| ChildStdout::from_std(end.into());
+            let stderr = Capture::start(reader(error.read)?, secrets.clone(), error.echo);
+            let process = Process { family, stderr, secrets, echo: output.echo, bounds };
+            Ok(Child {
+                stdin: ChildStdin::from_std(stdin.into())?,
+                stdout: reader(output.read)?,
+                process,
+            })
         };
-        let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
-        let ((stdin, stdout), stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-        rustix::io::write(&stdin, b"\n")?;
-        let secrets = Secrets(credentials.into_values().collect());
-        let stderr = Capture::start(stderr, secrets.clone());
-        let process = Process { warden, child, scratch: Some(scratch), starter, stderr, secrets };
-        Ok(Child { stdin, stdout, process })
+        start().map_err(|error: io::Error| {
+            format!("cannot start {}: {}", program.display(), cause(error))
+        })
     }
-}
 
-/// What a confined program may do, apart from reaching files.
-#[derive(Clone, Copy)]
-pub(super) struct Bounds {
-    pub network: bool,
-    /// Whether it writes anywhere but in its scratch folder.
-    pub builds: bool,
-    /// The process group that it cannot leave.
-    pub group: rustix::process::Pid,
-}
+    fn bounds(&self) -> Bounds {
+        let Access { openings, ways, served, .. } = &self.access;
+        let given = |right| {
+            let places = openings.iter().filter(move |it| it.right >= right).map(|it| &it.path);
+            places.chain(&served.0).cloned()
+        };
+        // A way to a folder does not open it.
+        let links = ways.iter().filter(|way| way.is_symlink()).cloned();
+        let (readable, writable) =
+            (given(Right::Read).chain(links).collect(), given(Right::Write).collect());
+        Bounds {
+            folder: crate::guard::real(self.folder),
+            readable,
+            writable,
+            offline: !self.terms.network,
+        }
+    }
 
-pub(super) fn cannot_confine(why: impl std::fmt::Display) -> io::Error {
-    io::Error::other(format!(
-        "this kernel cannot confine it ({why}); to trust it instead, put `confinement: none` on \
-         its card"
-    ))
-}
-
-#[cfg(not(target_os = "linux"))]
-fn spawn_confined(
-    _: &mut Command,
-    _: &[(std::path::PathBuf, Right)],
-    _: Bounds,
-) -> io::Result<tokio::process::Child> {
-    Err(cannot_confine("that takes Linux 6.2 or later"))
+    /// Sets a variable that has no value yet.
+    pub(super) fn usually(&mut self, name: &str, value: impl Into<OsString>) {
+        self.env.entry(name.into()).or_insert_with(|| value.into());
+    }
 }

@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
-use crate::guard::entries;
+use crate::guard::{Places, entries};
 
 /// What any program may read. `/proc` as a whole would show other processes' command lines.
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /dev/zero /dev/random \
@@ -25,7 +26,8 @@ const INSTALLED: &str = "bin conf include installs lib lib64 libexec plugins pye
 
 /// For each tool that finds its files through the user's home, which a child does not have: the
 /// variable that says where they are, their usual place, and the parts that hold no login.
-const HOMES: [(&str, &str, &str); 2] = [
+const HOMES: [(&str, &str, &str); 3] = [
+    ("GOPATH", "go", "bin pkg"),
     ("CARGO_HOME", ".cargo", "bin config config.toml git registry"),
     ("RUSTUP_HOME", ".rustup", "settings.toml toolchains"),
 ];
@@ -38,6 +40,9 @@ pub(crate) struct Machine {
     pub variables: Vec<(&'static str, OsString)>,
     /// The real paths that every program may read.
     pub readable: Vec<PathBuf>,
+    /// The paths by which programs know those, where they pass a link.
+    pub ways: Vec<PathBuf>,
+    cat: OnceLock<Result<PathBuf, String>>,
 }
 
 impl Machine {
@@ -65,26 +70,42 @@ impl Machine {
             }
         }
 
-        let mut readable = Vec::from_iter(real_paths(wanted.into_iter().collect()));
+        wanted.extend(path.iter().map(|(entry, _)| entry.clone()));
+        let found = real_paths(wanted.into_iter().collect());
+        let ways = found.iter().filter(|(way, real)| way != real).map(|it| it.0.clone()).collect();
+        let mut readable = Vec::from_iter(found.into_iter().map(|(_, real)| real));
+        readable.sort_unstable();
         readable.dedup_by(|later, earlier| later.starts_with(earlier));
-        Self { path, variables, readable }
+        Self { path, variables, readable, ways, cat: OnceLock::new() }
     }
 
-    /// The entries of PATH, less those within a folder whose content is not to be trusted.
-    pub fn path(&self, not_in: Option<&Path>) -> impl Iterator<Item = &PathBuf> {
-        let trusted = move |real: &Path| not_in.is_none_or(|folder| !real.starts_with(folder));
-        self.path.iter().filter(move |(_, real)| trusted(real)).map(|(entry, _)| entry)
+    /// The system's own `cat`, which serves as an init process.
+    pub fn cat(&self) -> Result<&Path, String> {
+        let system = || {
+            ["/bin/cat", "/usr/bin/cat"].map(PathBuf::from).into_iter().find(|it| is_program(it))
+        };
+        let found = self
+            .cat
+            .get_or_init(|| system().map_or_else(|| self.find("cat", &Places::default()), Ok));
+        found.as_deref().map_err(String::clone)
     }
 
-    pub fn find(&self, name: &str, not_in: Option<&Path>) -> Result<PathBuf, String> {
+    /// The entries of PATH, less those within places whose content is not to be trusted.
+    pub fn path(&self, not_in: &Places) -> impl Iterator<Item = &PathBuf> {
+        self.path.iter().filter(|(_, real)| !not_in.cover(real)).map(|(entry, _)| entry)
+    }
+
+    pub fn find(&self, name: &str, not_in: &Places) -> Result<PathBuf, String> {
         let found = self.path(not_in).map(|entry| entry.join(name)).find(|it| is_program(it));
         found.ok_or_else(|| format!("there is no program {name:?} on the host's PATH"))
     }
 
-    /// The real paths that this program needs beyond those that every program may read.
-    pub fn needs_of(&self, program: &Path) -> Vec<PathBuf> {
+    /// The paths that this program needs beyond those that every program may read.
+    pub fn needs_of(&self, program: &Path, managed: &Places) -> Vec<PathBuf> {
         let Ok(real) = program.canonicalize() else { return Vec::new() };
-        let known = |path: &Path| self.readable.iter().any(|it| path.starts_with(it));
+        let known = |path: &Path| {
+            self.readable.iter().any(|it| path.starts_with(it)) && !managed.cover(path)
+        };
         let mut wanted = vec![package(&real).to_owned()];
         // A virtual environment's interpreter is a link, and needs what is at both of its ends.
         for folder in [program.parent(), real.parent()].into_iter().flatten() {
@@ -92,14 +113,15 @@ impl Machine {
                 wanted.extend(installation(folder));
             }
         }
-        wanted.iter().flat_map(|it| it.canonicalize()).filter(|it| !known(it)).collect()
+        wanted.retain(|it| it.canonicalize().is_ok_and(|real| !known(&real)));
+        wanted
     }
 }
 
-/// Those that exist, with links resolved. Most share a folder, whose way is followed only once.
-fn real_paths(paths: BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
+/// Those that exist, each with its real path. Most share a folder, whose way is followed only once.
+fn real_paths(paths: BTreeSet<PathBuf>) -> Vec<(PathBuf, PathBuf)> {
     let mut folders = HashMap::new();
-    let real = |path: &'_ PathBuf| {
+    let mut real = |path: &'_ PathBuf| {
         let Some((folder, name)) = path.parent().zip(path.file_name()) else {
             return path.canonicalize().ok();
         };
@@ -111,7 +133,7 @@ fn real_paths(paths: BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
             Some(path)
         }
     };
-    paths.iter().filter_map(real).collect()
+    paths.into_iter().filter_map(|path| real(&path).map(|real| (path, real))).collect()
 }
 
 pub(crate) fn is_program(path: &Path) -> bool {
@@ -133,6 +155,9 @@ fn installation(programs: &Path) -> Vec<PathBuf> {
             prefix.ends_with(".local") || Some(prefix) == std::env::home_dir().as_deref();
         let parts = if personal { "lib" } else { INSTALLED };
         found.extend(parts.split_whitespace().map(|part| prefix.join(part)));
+        // Go keeps its sources and tools beside its programs, or in `go` there.
+        let roots = [prefix.to_owned(), prefix.join("go")].into_iter().filter(|_| !personal);
+        found.extend(roots.filter(|root| root.join("src/runtime").is_dir()));
     }
     found
 }

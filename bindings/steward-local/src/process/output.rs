@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::sync::watch;
 
 const STRUCK: &str = "[credential]";
@@ -39,6 +39,7 @@ impl Secrets {
 pub(crate) struct Capture {
     kept: watch::Receiver<Kept>,
     secrets: Secrets,
+    has_echo: bool,
 }
 
 #[derive(Default)]
@@ -52,7 +53,14 @@ impl Capture {
     /// How many bytes are kept at each end.
     const END: usize = 32 << 10;
 
-    pub fn start(mut stream: impl AsyncRead + Send + Unpin + 'static, secrets: Secrets) -> Self {
+    /// If it has an `echo`, the stream is copied there, and is closed when that is.
+    pub fn start(
+        mut stream: impl AsyncRead + Send + Unpin + 'static,
+        secrets: Secrets,
+        echo: Option<std::fs::File>,
+    ) -> Self {
+        let has_echo = echo.is_some();
+        let mut echo = echo.map(tokio::fs::File::from_std);
         let (sender, kept) = watch::channel(Kept::default());
         tokio::spawn(async move {
             let mut buffer = Vec::with_capacity(Self::END);
@@ -65,10 +73,19 @@ impl Capture {
                     kept.tail.drain(..kept.tail.len().saturating_sub(Self::END));
                     kept.total += buffer.len() as u64;
                 });
+                if let Some(echo) = &mut echo
+                    && echo.write_all(&buffer).await.and(echo.flush().await).is_err()
+                {
+                    return;
+                }
                 buffer.clear();
             }
         });
-        Self { kept, secrets }
+        Self { kept, secrets, has_echo }
+    }
+
+    pub fn has_echo(&self) -> bool {
+        self.has_echo
     }
 
     /// Completes when the stream has ended.

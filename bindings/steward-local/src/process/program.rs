@@ -4,11 +4,13 @@ use std::path::{Path, PathBuf};
 
 use steward_core::artifacts::{ParticipantCard, ResourceCard};
 
-use super::access::{Access, Right};
+use super::access::Access;
 use super::child::Child;
+use super::git_user::GitUser;
 use super::launch::{Launch, Terms};
 use super::machine::{is_program, package};
 use crate::Local;
+use crate::directory::{git_folder, git_settings};
 use crate::guard::{Guard, real};
 use crate::local::on_card;
 
@@ -40,30 +42,45 @@ impl Program {
     pub(crate) fn enrol(&self, local: &Local, guard: &mut Guard) {
         // A script that is not there yet must not be supplied by somebody else.
         let script = |it: &PathBuf| it.is_file() || (it.extension().is_some() && !it.exists());
-        self.named(local.base()).filter(script).for_each(|file| guard.freeze(&file));
-        self.find(local).iter().for_each(|program| guard.freeze(program));
+        let writable: Vec<_> =
+            self.terms.writable.iter().map(|it| real(&on_card(local.base(), it))).collect();
+        // A file that the card gives it to write is data, unless that would take in its own script.
+        let is_data = |file: &PathBuf, is_option: bool| {
+            let file = real(file);
+            writable.iter().any(|it| {
+                file == *it
+                    || (is_option && file.starts_with(it) && !real(local.base()).starts_with(it))
+            })
+        };
+        for (file, is_option) in self.named(local.base()) {
+            if script(&file) && !is_data(&file, is_option) {
+                guard.freeze(&file);
+            }
+        }
         self.served(local).into_iter().for_each(|folder| guard.managed.insert(folder));
+        self.find(local, guard).iter().for_each(|program| guard.freeze(program));
     }
 
-    /// The arguments that could be paths, the value in `--name=value` among them.
-    fn named(&self, base: &Path) -> impl Iterator<Item = PathBuf> {
-        let words = self.command.iter().skip(1).filter_map(|arg| match arg.starts_with('-') {
-            true => Some(arg.split_once('=')?.1),
-            false => Some(arg.as_str()),
+    /// The arguments that could be paths, and whether each is the value of a long option.
+    fn named(&self, base: &Path) -> impl Iterator<Item = (PathBuf, bool)> {
+        let words = self.command.windows(2).filter_map(|pair| match pair[1].starts_with('-') {
+            true => Some((pair[1].split_once('=')?.1, true)),
+            false => Some((pair[1].as_str(), pair[0].starts_with("--") && !pair[0].contains('='))),
         });
-        let words = words.filter(|word| word.len() < 4096 && !word.contains('\n'));
-        words.map(move |word| base.join(word))
+        let words = words.filter(|(word, _)| word.len() < 4096 && !word.contains('\n'));
+        words.map(move |(word, is_option)| (base.join(word), is_option))
     }
 
     fn served(&self, local: &Local) -> Option<PathBuf> {
         Some(real(&on_card(local.base(), self.path.as_ref()?)))
     }
 
-    /// A bare name is looked up on the host's PATH; any other is a path.
-    pub(crate) fn find(&self, local: &Local) -> Result<PathBuf, String> {
+    /// A bare name is looked up on the host's PATH, but not where an order could have put a program.
+    /// Any other name is a path.
+    pub(crate) fn find(&self, local: &Local, guard: &Guard) -> Result<PathBuf, String> {
         let name = self.command.first().ok_or("its card has no `command`")?;
         if !name.contains('/') {
-            return local.machine().find(name, None);
+            return local.machine().find(name, &guard.managed);
         }
         let path = on_card(local.base(), name);
         let missing = format!("{} is not a file that can be run", path.display());
@@ -71,20 +88,39 @@ impl Program {
     }
 
     pub(crate) fn start(&self, local: &Local) -> Result<Child, String> {
-        let (program, guard, terms) = (self.find(local)?, local.guard(), &self.terms);
+        let (guard, terms) = (local.guard(), &self.terms);
+        let program = self.find(local, &guard)?;
         let (base, machine, served) = (local.base(), local.machine(), self.served(local));
         let mut access = Access::new(&guard);
-        machine.needs_of(&program).iter().for_each(|path| access.named(path));
-        for file in self.named(base).filter(|path| path.is_file()) {
-            access.named(package(&real(&file)));
+        machine.needs_of(&program, &guard.managed).iter().for_each(|path| access.named(path));
+        access.follow(&program);
+        access.follow(base);
+        for (file, _) in self.named(base) {
+            access.follow(&file);
+            if file.is_file() {
+                access.named(package(&real(&file)));
+            }
         }
+        let is_served = |path: &&String| {
+            served.as_ref().is_some_and(|it| real(&on_card(base, path)).starts_with(it))
+        };
+        terms
+            .writable
+            .iter()
+            .filter(is_served)
+            .for_each(|it| access.prepare(&real(&on_card(base, it))));
         access.on_card(base, &terms.readable, &terms.writable);
-        if let Some(folder) = &served {
-            [Right::Read, Right::Write].into_iter().for_each(|right| access.inside(folder, right));
-            access
-                .rules
-                .extend((!guard.sealed.cover(folder)).then(|| (folder.clone(), Right::List)));
-        }
+        let git = served.as_ref().map(|folder| {
+            let repository = git_folder(folder, &guard);
+            let settings = repository.iter().flat_map(|it| git_settings(it));
+            let pointer = Some(folder.join(".git")).filter(|it| it.is_file());
+            access.serve(folder, settings.chain(pointer));
+            repository
+                .iter()
+                .filter(|it| !it.starts_with(folder))
+                .for_each(|it| access.serve(it, []));
+            GitUser::of(folder, local)
+        });
         let gated = terms.writable.iter().find(|path| {
             let path = real(&on_card(base, path));
             guard.managed.cover(&path) && served.as_ref().is_none_or(|it| !path.starts_with(it))
@@ -94,17 +130,8 @@ impl Program {
                 "`writable` names {path:?} in a managed directory, which only the gate changes"
             ));
         }
-        let (program, args) = (&program, &self.command[1..]);
-        Launch {
-            machine,
-            terms,
-            program,
-            args,
-            folder: base,
-            untrusted: None,
-            listens: true,
-            access,
-        }
-        .start(|reference| local.secret(reference))
+        let (args, folder, git) = (&self.command[1..], &real(base), git.as_ref());
+        Launch { args, folder, git, listens: true, ..Launch::new(local, terms, &program, access) }
+            .start(|reference| local.secret(reference))
     }
 }

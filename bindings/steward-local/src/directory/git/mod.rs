@@ -1,19 +1,24 @@
 //! What a Git repository holds and ignores, read from its files.
 //!
-//! Git itself is never run, since a repository's settings can make it run any program.
+//! The host never runs Git for this, since a repository's settings can make it run any program.
 
+mod ignores;
 mod index;
+mod settings;
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rustix::fs::OFlags;
 use steward_core::Versions;
 
+pub(super) use self::ignores::Ignores;
 use self::index::Index;
+pub(crate) use self::settings::git_settings;
+pub(super) use self::settings::*;
 use super::state::{version_of, version_of_all};
 use crate::guard::{Guard, entries, real};
 
@@ -30,7 +35,7 @@ pub(super) struct Repository<'a> {
     own: PathBuf,
     common: PathBuf,
     /// `None` if it is not understood. Any file may then be tracked, so none counts as ignored.
-    index: Option<Index>,
+    index: OnceCell<Option<Index>>,
 }
 
 impl<'a> Repository<'a> {
@@ -44,9 +49,27 @@ impl<'a> Repository<'a> {
         let own = if git.is_dir() { git } else { pointer(&git, "gitdir:")? };
         read(&own.join("HEAD"), guard)?;
         let common = pointer(&own.join("commondir"), "").unwrap_or_else(|| own.clone());
-        let mut repository = Self { guard, top: top.to_owned(), own, common, index: None };
-        repository.index = repository.read_index();
-        Some(repository)
+        Some(Self { guard, top: top.to_owned(), own, common, index: OnceCell::new() })
+    }
+
+    /// The folder that holds its objects and settings. A `.git` file can name any repository, so one
+    /// that lies outside `within` has to name this work tree in turn.
+    pub fn folder(&self, within: &Path) -> Option<&Path> {
+        let text = |file: &str| String::from_utf8(read(&self.own.join(file), self.guard)?).ok();
+        let leads_to = |path: &str, place: &Path| real(&self.own.join(path.trim())) == place;
+        let is_linked = || text("gitdir").is_some_and(|it| leads_to(&it, &self.top.join(".git")));
+        let is_module = || {
+            let config = text("config").unwrap_or_default();
+            let mut named = config.lines().filter_map(|it| it.trim().strip_prefix("worktree ="));
+            named.any(|it| leads_to(it, &self.top))
+        };
+        let is_inside = real(&self.common).starts_with(within);
+        (is_inside || (self.own.starts_with(&self.common) && (is_linked() || is_module())))
+            .then_some(&self.common)
+    }
+
+    fn index(&self) -> Option<&Index> {
+        self.index.get_or_init(|| self.read_index()).as_ref()
     }
 
     fn read_index(&self) -> Option<Index> {
@@ -67,24 +90,6 @@ impl<'a> Repository<'a> {
         Some(index)
     }
 
-    /// The patterns that hold for the whole work tree, unless a `.gitignore` says otherwise.
-    pub fn excludes(&self) -> Option<Gitignore> {
-        patterns(&self.top, &read(&self.common.join("info/exclude"), self.guard)?)
-    }
-
-    /// The patterns in a folder's `.gitignore`, which Git does not read through a link.
-    pub fn patterns_in(&self, folder: &Path) -> Option<Gitignore> {
-        let file = folder.join(".gitignore");
-        file.symlink_metadata().ok().filter(std::fs::Metadata::is_file)?;
-        patterns(folder, &read(&file, self.guard)?)
-    }
-
-    /// Whether a path is tracked or holds what is, so that no pattern makes Git ignore it.
-    pub fn tracks(&self, path: &Path) -> bool {
-        let known = self.index.as_ref().zip(path.strip_prefix(&self.top).ok());
-        known.is_none_or(|(index, path)| index.holds(path.as_os_str().as_encoded_bytes()))
-    }
-
     /// The versions of all that decides what Git would commit or push, and where to. Their names
     /// are no resources, and speak of the repository as `name`.
     pub fn versions(&self, name: &str) -> Versions {
@@ -103,7 +108,7 @@ impl<'a> Repository<'a> {
         let (own, common) = (&self.own, &self.common);
         let mut hooks = Vec::from_iter(entries(&common.join("hooks")));
         hooks.sort_unstable();
-        let staged = self.index.as_ref().map(|index| version_of(index.staged().as_bytes()));
+        let staged = self.index().map(|index| version_of(index.staged().as_bytes()));
         let parts = [
             ("HEAD", of_files(&[own.join("HEAD")])),
             ("reftable", of_files(&[own, common].map(|it| it.join("reftable/tables.list")))),
@@ -141,6 +146,21 @@ impl<'a> Repository<'a> {
     }
 }
 
+/// The folder with the objects and settings of the repository whose work tree starts at `top`.
+pub(crate) fn git_folder(top: &Path, guard: &Guard) -> Option<PathBuf> {
+    Repository::at(top, guard)?.folder(top).map(Path::to_owned)
+}
+
+/// A version of an index file that a mere refresh does not change.
+pub(super) fn staged_version(file: &[u8]) -> Option<String> {
+    [20, 32].into_iter().find_map(|id_size| {
+        let mut index = Index::default();
+        index
+            .add(file, id_size)
+            .map(|()| format!("staged {}", version_of(index.staged().as_bytes())))
+    })
+}
+
 /// An ordinary file that is not the host's own.
 fn read(path: &Path, guard: &Guard) -> Option<Vec<u8>> {
     path.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_FILE)?;
@@ -149,14 +169,4 @@ fn read(path: &Path, guard: &Guard) -> Option<Vec<u8>> {
     let file = std::fs::File::options().read(true).custom_flags(flags).open(path).ok()?;
     let mut bytes = Vec::new();
     file.take(MAX_FILE).read_to_end(&mut bytes).ok().map(|_| bytes)
-}
-
-fn patterns(folder: &Path, file: &[u8]) -> Option<Gitignore> {
-    let mut builder = GitignoreBuilder::new(folder);
-    for line in String::from_utf8_lossy(file).trim_start_matches('\u{feff}').lines() {
-        // To the matcher, `{a,b}` is a choice; to Git it is just those characters. As in Git, a
-        // line that is no pattern matches nothing.
-        builder.add_line(None, &line.replace('{', "\\{").replace('}', "\\}")).ok();
-    }
-    builder.build().ok()
 }

@@ -1,5 +1,7 @@
 //! Taking a local change back.
 
+#[cfg(target_os = "linux")]
+mod command;
 mod plan;
 mod restore;
 
@@ -7,6 +9,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use steward_core::{ActError, Lease, Permit};
 
 pub(super) use self::plan::Snapshot;
@@ -25,6 +28,16 @@ pub(super) struct Undo {
     moved: Option<Moved>,
     /// Each folder comes before what is in it.
     changes: Vec<Change>,
+    /// For a command, what it takes to tell its outcome after a crash.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Outcome {
+    pub output: Value,
+    /// Some of its changes, each with the versions before and after. It made all of them or none.
+    pub samples: Vec<(PathBuf, String, String)>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -50,10 +63,16 @@ impl Undo {
         Self { impossible: Some(why.into()), ..Self::default() }
     }
 
+    pub fn into_value(self) -> Value {
+        let odd = |_| Self::impossible("it changed a name that is not UTF-8");
+        serde_json::to_value(&self)
+            .map_err(odd)
+            .unwrap_or_else(|odd| json!(Self { outcome: self.outcome, ..odd }))
+    }
+
     /// Puts it on record, in place of what was there.
     pub async fn keep(self, permit: &Permit) -> Result<(), ActError> {
-        let odd = |_| serde_json::json!(Self::impossible("it changed a name that is not UTF-8"));
-        permit.keep_for_undo(&serde_json::to_value(self).unwrap_or_else(odd)).await
+        permit.keep_for_undo(&self.into_value()).await
     }
 }
 

@@ -14,8 +14,8 @@ use crate::directory::scan::{Scan, Scope};
 use crate::directory::state::{State, version_of, version_of_all};
 
 /// The most that one action keeps on record, in bytes: old content, and a share for each entry.
-const MAX_KEPT: usize = 24 << 20;
-const PER_ENTRY: usize = 256;
+pub(super) const MAX_KEPT: usize = 24 << 20;
+pub(super) const PER_ENTRY: usize = 256;
 /// The most old content that is held in memory while a program runs. Small files come first.
 const MAX_HELD: u64 = 128 << 20;
 

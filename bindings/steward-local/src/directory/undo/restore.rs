@@ -10,8 +10,9 @@ use cap_std::fs::{Permissions, PermissionsExt};
 
 use super::{Change, Moved, Undo};
 use crate::directory::Root;
+use crate::directory::drafts::Draft;
 use crate::directory::fence::Fence;
-use crate::directory::files::Draft;
+use crate::directory::git::{git_part, is_setting};
 use crate::directory::job::Verb;
 use crate::directory::place::{resource, sync};
 use crate::directory::state::{State, is_plain};
@@ -25,8 +26,17 @@ impl Root {
         // The record may have been imported, so it is held to the limits of any other change.
         let places: Vec<_> = ends.chain(undo.changes.iter().map(|it| &it.path)).cloned().collect();
         for path in &places {
-            let barred =
-                if is_plain(path) { self.bar(path, Verb::Write) } else { Some("is outside") };
+            // A command may have changed Git's refs and index, but never its settings.
+            let outer = git_part(path).filter(|git| git != path && !is_setting(path));
+            let barred = match outer {
+                _ if !is_plain(path) => Some("is outside"),
+                Some(_) => self
+                    .local
+                    .guard()
+                    .forbids_changing(&self.path.join(path))
+                    .then_some("is protected"),
+                None => self.bar(path, Verb::Write),
+            };
             barred.map_or(Ok(()), |why| Err(format!("{} {why}", resource(&self.id, path))))?;
         }
         Ok(places)
@@ -44,7 +54,7 @@ impl Root {
             let mut due = Vec::new();
             for change in &undo.changes {
                 let vacated = moved.is_some_and(|it| it.to == change.path);
-                let found = if vacated { State::Absent } else { self.state(&change.path) };
+                let found = if vacated { State::Absent } else { self.staged_state(&change.path) };
                 if !change.before.describes(&found) {
                     let as_left = change.after.describes(&found);
                     due.push(as_left.then_some(change).ok_or_else(|| self.changed(&change.path))?);

@@ -46,6 +46,7 @@ pub(super) async fn run(talk: &mut Talk, mut body: Map<String, Value>) -> Said {
         },
         Some(_) => return Err("`approval` is an id, and takes nothing beside it".into()),
     };
+    let before = talk.attempt.replayed_calls();
     let (outcome, reason) = match talk.attempt.act(request).await {
         Ok(done) => {
             let mut reply = json!({"outcome": "done", "evidence": done.evidence});
@@ -56,6 +57,6 @@ pub(super) async fn run(talk: &mut Talk, mut body: Map<String, Value>) -> Said {
         Err(ActError::Failed(reason)) => ("failed", reason),
         Err(ActError::Unknown(reason)) => ("unknown", reason),
     };
-    let replayed = talk.was_replayed().then_some(FromRecord::Replayed);
+    let replayed = (talk.attempt.replayed_calls() > before).then_some(FromRecord::Replayed);
     Ok(Next::Counted(from_record(json!({"outcome": outcome, "reason": reason}), replayed)))
 }

@@ -1,9 +1,7 @@
-//! Confinement on Linux: Landlock for files and other processes, seccomp for the rest.
+//! Confinement without namespaces: Landlock for files and other processes, seccomp for the rest.
 //!
 //! Both bind the thread that asks for them and whatever it starts. So a thread is made for each
-//! program, confines itself, starts the program and ends, and no code runs between fork and exec.
-
-mod filter;
+//! program, confines itself, starts the program and ends.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -16,28 +14,47 @@ use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 use rustix::thread::{CapabilitySet, capabilities, gettid, set_capabilities};
 use tokio::process::{Child, Command};
 
-use super::access::Right;
-use super::launch::{Bounds, cannot_confine};
+use crate::{StartError, call, filter, metadata};
 
 /// Before this, Landlock let a program truncate any file.
 const REQUIRED: ABI = ABI::V3;
 /// This adds devices' controls and signals, where the kernel has them.
 const WANTED: ABI = ABI::V6;
 
-pub(super) fn spawn_confined(
+/// What a program may do at a place and below it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Right {
+    /// See names.
+    List,
+    /// See names, read files and run them.
+    Read,
+    /// Make, change and remove files.
+    Write,
+}
+
+/// Starts a command that reaches only these real paths and cannot leave the process `group`. It has
+/// to hold its program back until this returns, since until then it could reach into the host.
+///
+/// # Errors
+///
+/// If the kernel cannot confine it, or it does not start.
+pub fn spawn_restricted(
     command: &mut Command,
     rules: &[(PathBuf, Right)],
-    bounds: Bounds,
-) -> io::Result<Child> {
+    network: bool,
+    group: i32,
+) -> Result<Child, StartError> {
     let runtime = tokio::runtime::Handle::current();
+    let unable = |part: &str, error| StartError::Sandbox(format!("use {part}"), error);
     let confined = || {
         let _entered = runtime.enter();
-        restrict_files(rules).map_err(cannot_confine)?;
+        restrict_files(rules).map_err(|error| unable("Landlock", io::Error::other(error)))?;
         drop_privileges()?;
-        filter::apply(bounds).map_err(cannot_confine)?;
-        io::Result::Ok((command.spawn()?, gettid()))
+        let listener = filter::without_namespaces(network, group).and_then(|it| Ok(it.install()?));
+        let listener = listener.map_err(|error| unable("seccomp", error))?;
+        Ok::<_, StartError>((command.spawn()?, listener, gettid()))
     };
-    let (child, thread) = std::thread::scope(|scope| {
+    let (child, listener, thread) = std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().spawn_scoped(scope, confined)?;
         thread.join().map_err(|_| io::Error::other("the thread that starts it panicked"))?
     })?;
@@ -45,6 +62,11 @@ pub(super) fn spawn_confined(
     let task = format!("/proc/self/task/{}", thread.as_raw_nonzero());
     while Path::new(&task).exists() {
         std::thread::yield_now();
+    }
+    if let Some(listener) = listener {
+        let writable = rules.iter().filter(|(_, right)| *right == Right::Write);
+        let writable: Vec<_> = writable.map(|(path, _)| path.clone()).collect();
+        call::supervise(listener, move |call| metadata::change(call, &writable))?;
     }
     Ok(child)
 }

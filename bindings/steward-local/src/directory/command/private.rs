@@ -1,0 +1,109 @@
+//! The layer that keeps an order's by-products, which its later commands see and nobody else does.
+
+use std::collections::BTreeMap;
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::masks::Attributes;
+use super::session::{Session, lock};
+use super::walk::is_opaque;
+use crate::directory::Root;
+use crate::directory::state::{changed_at, version_of};
+use crate::guard::entries;
+use crate::process::Scratch;
+
+pub(super) struct Private {
+    session: Arc<Session>,
+    folder: PathBuf,
+    /// The topmost by-products, below the directory's root, each with the time when it was last kept.
+    tops: BTreeMap<PathBuf, SystemTime>,
+}
+
+impl Private {
+    /// Forgets each by-product whose real counterpart somebody has changed since.
+    pub fn open(root: &Root, session: &Arc<Session>) -> io::Result<Self> {
+        let folder = session.folder.path().join(version_of(root.path.as_os_str().as_bytes()));
+        let (mut private, _turn) =
+            (Self { session: session.clone(), folder, tops: BTreeMap::new() }, lock(&session.turn));
+        private.read();
+        let (layer, count) = (private.folder.clone(), private.tops.len());
+        private.tops.retain(|top, kept| {
+            let is_outdated =
+                root.path.join(top).symlink_metadata().is_ok_and(|it| changed_at(&it) > *kept);
+            // The folders on its way would hide that the real ones are gone, or have other modes.
+            let ways = top.ancestors().skip(1).filter(|it| !it.as_os_str().is_empty());
+            let gone = ways.filter(|way| match root.path.join(way).symlink_metadata() {
+                Ok(real) if real.is_dir() => {
+                    Attributes::of(&real).give_to(&layer.join(way)).is_err()
+                }
+                _ => true,
+            });
+            let outdated = gone.last().or(is_outdated.then_some(top));
+            outdated.inspect(|it| Scratch::remove(&layer.join(it))).is_none()
+        });
+        if private.tops.len() != count {
+            private.write()?;
+        }
+        Ok(private)
+    }
+
+    /// `None` while it is empty.
+    pub fn layer(&self) -> Option<PathBuf> {
+        (!self.tops.is_empty()).then(|| self.folder.clone())
+    }
+
+    pub fn holds(&self, path: &Path) -> bool {
+        self.tops.contains_key(path)
+    }
+
+    /// Moves by-products here from a command's topmost layer.
+    pub fn keep(&mut self, upper: &Path, tops: &[PathBuf]) -> io::Result<()> {
+        let session = self.session.clone();
+        let _turn = lock(&session.turn);
+        self.read();
+        for top in tops {
+            let kept = self.folder.join(top);
+            fs::create_dir_all(kept.parent().unwrap_or(&self.folder))?;
+            merge(&upper.join(top), &kept)?;
+            self.tops.insert(top.clone(), SystemTime::now());
+        }
+        self.write()
+    }
+
+    fn read(&mut self) {
+        let tops = fs::read(self.folder.with_extension("json"))
+            .ok()
+            .and_then(|it| serde_json::from_slice(&it).ok());
+        let tops: Vec<(std::ffi::OsString, SystemTime)> = tops.unwrap_or_default();
+        self.tops = tops.into_iter().map(|(top, kept)| (top.into(), kept)).collect();
+    }
+
+    fn write(&self) -> io::Result<()> {
+        let tops = Vec::from_iter(self.tops.iter().map(|(top, kept)| (top.as_os_str(), kept)));
+        fs::write(self.folder.with_extension("json"), serde_json::to_vec(&tops)?)
+    }
+}
+
+/// Puts one layer's entry on top of another's, so that the two show what they did together.
+fn merge(upper: &Path, lower: &Path) -> io::Result<()> {
+    let found = upper.symlink_metadata()?;
+    let open = |folder| fs::set_permissions(folder, Permissions::from_mode(0o700));
+    if found.is_dir() {
+        open(upper)?;
+    }
+    if found.is_dir() && !is_opaque(upper) && lower.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+        open(lower)?;
+        for entry in entries(upper) {
+            merge(&entry, &lower.join(entry.file_name().unwrap_or_default()))?;
+        }
+    } else {
+        Scratch::remove(lower);
+        fs::rename(upper, lower)?;
+    }
+    if found.is_dir() { Attributes::of(&found).give_to(lower) } else { Ok(()) }
+}

@@ -1,0 +1,182 @@
+//! Finding what a command may not read.
+//!
+//! A grant with a rule on reading takes a walk of the whole directory. What each folder held is
+//! remembered, so that a later walk lists only the folders that have changed.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::os::unix::fs::{DirEntryExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use steward_core::Touch;
+use steward_core::policy::{Authority, Params, Verdict};
+
+use super::Root;
+use super::drafts::is_draft;
+use super::place::judged;
+use super::rules::Rules;
+use super::state::changed_at;
+use crate::guard::{Guard, Inode};
+
+/// For how many grants the last walk is remembered.
+const REMEMBERED: usize = 16;
+/// A deeper folder cannot be read.
+const MAX_DEPTH: usize = 200;
+
+/// The paths are below the directory's root.
+#[derive(Default)]
+pub(super) struct Unreadable {
+    /// The fewest places that hold all that may not be read, sorted.
+    pub places: Vec<PathBuf>,
+    /// The folders that have a `.git`, unless all that can be below them may be read.
+    pub work_trees: Vec<PathBuf>,
+}
+
+impl Unreadable {
+    /// The place that a path is, or lies in.
+    pub fn around(&self, path: &Path) -> Option<&PathBuf> {
+        let before = self.places.partition_point(|place| place.as_path() <= path);
+        self.places[..before].last().filter(|place| path.starts_with(place))
+    }
+}
+
+/// What a folder held when it was last listed.
+#[derive(Default)]
+struct Folder {
+    /// Its inode and the time of its last change. `None` if it could change again and keep those.
+    stamp: Option<(u64, SystemTime)>,
+    is_readable: bool,
+    has_readable_file: bool,
+    has_git: bool,
+    unreadable: Vec<OsString>,
+    folders: HashMap<OsString, Folder>,
+}
+
+#[derive(Default)]
+pub(super) struct Walks(Mutex<Vec<(Authority, Params, Arc<Mutex<Folder>>)>>);
+
+impl Walks {
+    fn of(&self, rules: &Rules) -> Arc<Mutex<Folder>> {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = all.iter().position(|it| it.0.is(&rules.authority) && it.1 == rules.params);
+        let new = || (rules.authority.clone(), rules.params.clone(), Arc::default());
+        let entry = known.map_or_else(new, |index| all.remove(index));
+        all.truncate(REMEMBERED - 1);
+        all.insert(0, entry);
+        all[0].2.clone()
+    }
+}
+
+impl Root {
+    pub(super) fn unreadable(&self, rules: &Rules) -> Unreadable {
+        let (guard, last) = (self.local.guard(), self.walks.of(rules));
+        // No program can make a hard link to a protected file, so those that exist are found once.
+        let aliases = self.aliases.get_or_init(|| guard.frozen.hard_linked());
+        let (path, found) = (self.path.clone(), Unreadable::default());
+        let mut walk = Walk { root: self, rules, aliases, path, found };
+        walk.folder(&mut last.lock().unwrap_or_else(PoisonError::into_inner), 0);
+        let mut found = walk.found;
+        found.places.extend(self.stores(&guard));
+        found.places.sort_unstable();
+        found.places.dedup_by(|later, earlier| later.starts_with(earlier));
+        found
+    }
+
+    fn stores(&self, guard: &Guard) -> Vec<PathBuf> {
+        let below = |it: &PathBuf| it.strip_prefix(&self.path).ok().map(Path::to_owned);
+        guard.sealed.within(&self.path).filter_map(below).collect()
+    }
+
+    /// Whether a command may read a place. In a cache, only forbid and confirm rules count.
+    fn may_read(&self, rules: &Rules, touch: &Touch, in_cache: bool) -> bool {
+        rules.of_touch(touch) == Verdict::Allow
+            || (in_cache && rules.restriction("read", &touch.resource) == Verdict::Allow)
+    }
+}
+
+struct Walk<'a> {
+    root: &'a Root,
+    rules: &'a Rules,
+    aliases: &'a HashSet<Inode>,
+    /// The absolute path of the folder that is being looked at.
+    path: PathBuf,
+    found: Unreadable,
+}
+
+impl Walk<'_> {
+    fn below(&self) -> &Path {
+        self.path.strip_prefix(&self.root.path).unwrap_or(&self.path)
+    }
+
+    /// Returns whether anything in the folder may be read.
+    fn folder(&mut self, folder: &mut Folder, depth: usize) -> bool {
+        let Ok(found) = self.path.symlink_metadata() else { return true };
+        let (stamp, start) = ((found.ino(), changed_at(&found)), self.found.places.len());
+        if folder.stamp != Some(stamp) {
+            // Times are only as fine as the kernel's tick, or on some file systems two seconds.
+            let tick = Duration::from_millis(if found.ctime_nsec() == 0 { 2_000 } else { 20 });
+            let is_settled = stamp.1 + tick < SystemTime::now();
+            let known = std::mem::take(&mut folder.folders);
+            let listed = (depth <= MAX_DEPTH).then(|| self.list(known, found.dev()).ok()).flatten();
+            *folder = listed
+                .map(|it| Folder { stamp: is_settled.then_some(stamp), ..it })
+                .unwrap_or_default();
+        }
+        let mut is_open = folder.is_readable || folder.has_readable_file;
+        for (name, inner) in &mut folder.folders {
+            self.path.push(name);
+            is_open |= self.folder(inner, depth + 1);
+            self.path.pop();
+        }
+        if !is_open && depth > 0 {
+            self.found.places.truncate(start);
+            self.found.places.push(self.below().to_owned());
+        } else if folder.has_git || !folder.unreadable.is_empty() {
+            let below = self.below().to_owned();
+            self.found.places.extend(folder.unreadable.iter().map(|name| below.join(name)));
+            self.found.work_trees.extend(folder.has_git.then_some(below));
+        }
+        is_open
+    }
+
+    fn list(&self, mut known: HashMap<OsString, Folder>, device: u64) -> std::io::Result<Folder> {
+        let (root, below) = (self.root, self.below());
+        let mut touch = Touch::new("read", super::place::resource(&root.id, below));
+        let (in_cache, length) = (root.cache.covers(below), touch.resource.len());
+        let mut folder = Folder {
+            is_readable: root.may_read(self.rules, &touch, in_cache),
+            ..Folder::default()
+        };
+        let is_top = below.as_os_str().is_empty();
+        if (self.aliases.is_empty() && self.rules.allows_all("read", &touch.resource))
+            || (!is_top && self.rules.restriction("read", &touch.resource) == Verdict::Deny)
+            || root.local.guard().sealed.cover(&self.path)
+        {
+            return Ok(folder);
+        }
+        for entry in self.path.read_dir()? {
+            let entry = entry?;
+            let (name, kind) = (entry.file_name(), entry.file_type()?);
+            folder.has_git |= name == ".git";
+            if is_draft(&name) {
+                folder.unreadable.push(name);
+            } else if kind.is_dir() {
+                let inner = known.remove(&name).unwrap_or_default();
+                folder.folders.insert(name, inner);
+            } else if !kind.is_symlink() {
+                // The kernel judges a link by where it leads.
+                touch.resource.truncate(length);
+                touch.resource.extend(["/", &judged(&name)]);
+                match root.may_read(self.rules, &touch, in_cache)
+                    && !self.aliases.contains(&(device, entry.ino()))
+                {
+                    true => folder.has_readable_file = true,
+                    false => folder.unreadable.push(name),
+                }
+            }
+        }
+        Ok(folder)
+    }
+}
