@@ -17,7 +17,7 @@ use crate::engine::approval::Stage;
 use crate::engine::delegate::Delegate;
 use crate::engine::gate::ActionUndelivered;
 use crate::engine::ids::Fingerprint;
-use crate::engine::work::BeginLive;
+use crate::engine::work::{BeginLive, Leave};
 use crate::engine::{
     Actor, AwaitOrder, AwaitReport, Begin, Cancel, Escalate, GiveUp, Spent, State, Verify,
 };
@@ -284,6 +284,12 @@ impl Attempt {
     /// [`Participant`](crate::Participant) returns its report instead.
     pub async fn report(self, report: Report) -> Result<(), Error> {
         self.line.submit(self.checked(report).await?).await
+    }
+
+    /// Ends an attempt that was begun by hand, and leaves its order open for the next. Dropping it
+    /// does that too, but the digest then tells of an attempt that was stopped.
+    pub async fn leave(self) -> Result<(), Error> {
+        self.line.submit(Leave).await
     }
 
     /// Ends an attempt that was begun by hand as failed.

@@ -181,6 +181,8 @@ pub(crate) enum Stop {
     LeaseExpired,
     /// Its process let go of it.
     Released,
+    /// Its caller has done what it came for, and leaves the order open.
+    Left,
     TakenOver,
     Interrupted,
     Redirected,
@@ -197,6 +199,18 @@ impl Command for Depart {
     fn decide(&self, tx: &mut Tx) -> Result<(), Refusal> {
         let id = tx.attempt(tx.by)?.0.id().clone();
         tx.stop_attempt(&id, Stop::Departed)
+    }
+}
+
+/// An attempt ends as planned, with no result.
+pub(crate) struct Leave;
+
+impl Command for Leave {
+    type Reply = ();
+
+    fn decide(&self, tx: &mut Tx) -> Result<(), Refusal> {
+        let id = tx.attempt(tx.by)?.0.id().clone();
+        tx.stop_attempt(&id, Stop::Left)
     }
 }
 
@@ -258,7 +272,7 @@ impl Event for AttemptEnded {
             Stop::Departed => {
                 Some("did not do what was on record, so the next continues".to_owned())
             }
-            Stop::Interrupted | Stop::Redirected => None,
+            Stop::Left | Stop::Interrupted | Stop::Redirected => None,
         };
         if let Some(what) = what {
             let text = format!("attempt {} {what}", self.attempt);

@@ -21,7 +21,7 @@ mod verify;
 pub(crate) use amend::OrderAmended;
 pub(crate) use assignment::Resumption;
 pub use assignment::{Asked, Assignment, Suborder};
-pub(crate) use attempt::{AttemptEnded, AttemptStarted, BeginLive, Depart, Stop};
+pub(crate) use attempt::{AttemptEnded, AttemptStarted, BeginLive, Depart, Leave, Stop};
 pub use attempt::{Begin, GiveUp};
 pub(crate) use checks::{CheckFault, Checked};
 pub(crate) use ending::OrderEnded;

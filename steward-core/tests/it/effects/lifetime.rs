@@ -32,15 +32,20 @@ fn the_end_of_an_attempt_is_told_once_however_it_comes() {
         site.host.run().await.unwrap();
         assert_eq!(site.shell.machine().ends, [true]);
 
-        for (end, order_ended) in
-            [("fail", false), ("drop", false), ("interrupt", false), ("revoke", true)]
-        {
+        for (end, order_ended) in [
+            ("fail", false),
+            ("leave", false),
+            ("drop", false),
+            ("interrupt", false),
+            ("revoke", true),
+        ] {
             let site = Site::new().await;
             let attempt = site.client("work").await;
             done(&attempt, exec("")).await;
             assert!(site.shell.machine().ends.is_empty());
             match end {
                 "fail" => attempt.clone().fail("no").await.unwrap(),
+                "leave" => attempt.clone().leave().await.unwrap(),
                 "interrupt" => site.principal.interrupt("work").await.unwrap(),
                 "revoke" => site.principal.revoke("work", "").await.unwrap(),
                 _ => {}
