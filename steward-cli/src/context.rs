@@ -9,9 +9,9 @@ use steward_core::artifacts::RelationshipId;
 use steward_core::{Host, HostBuilder, Principal, Reader, Store};
 
 use crate::exit::{Exit, Failure, Outcome};
-use crate::output;
 use crate::secrets::Masked;
 use crate::stores::Location;
+use crate::{folders, output};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options for every command")]
@@ -32,23 +32,52 @@ impl Context {
         Location::new(self.store.as_deref())
     }
 
+    /// The relationship that `--relationship` names.
+    pub fn named(&self) -> Option<&RelationshipId> {
+        self.relationship.as_ref()
+    }
+
     /// The relationship that `--relationship` names, or the only one in the store. `None` if the
-    /// store has none.
+    /// store has none. Those that `exec` keeps for folders do not count.
     pub async fn chosen(&self) -> Result<Option<RelationshipId>, Failure> {
         if self.relationship.is_some() {
             return Ok(self.relationship.clone());
         }
         let location = self.location()?;
         let mut all = location.relationships().await?;
-        if all.len() > 1 {
-            let first: Vec<_> = all.iter().take(10).map(RelationshipId::as_str).collect();
-            return Err(Failure::bad_input(format_args!(
-                "{location} holds {} relationships; pick one with --relationship: {}",
-                all.len(),
-                first.join(", ")
-            )));
+        all.retain(|id| !folders::is_of_folder(id));
+        only(all, &location)
+    }
+
+    /// The same, but in a folder where `exec` has run, it is that folder's relationship unless another
+    /// works there too.
+    async fn chosen_here(&self) -> Result<Option<RelationshipId>, Failure> {
+        if self.relationship.is_some() {
+            return Ok(self.relationship.clone());
         }
-        Ok(all.pop())
+        let location = self.location()?;
+        let mut all = location.relationships().await?;
+        let nearest = folders::nearest(&all);
+        all.retain(|id| !folders::is_of_folder(id));
+        let Some((folder, own)) = nearest else { return only(all, &location) };
+        let mut here = vec![own];
+        for id in all {
+            let setup = builder(location.open(&id).await?).open().await?.reader().setup().await?;
+            here.extend(folders::works_in(&setup, &folder).then_some(id));
+        }
+        only(here, &location)
+    }
+
+    /// How a later command about the same relationship starts, for a hint.
+    pub async fn invocation(&self, reader: &Reader) -> String {
+        let own = reader.relationship().await.ok().flatten().map(|it| it.relationship_id);
+        let unnamed = Self { store: self.store.clone(), relationship: None, json: false };
+        match own {
+            Some(own) if !unnamed.chosen_here().await.is_ok_and(|it| it.as_ref() == Some(&own)) => {
+                format!("steward --relationship {own}")
+            }
+            _ => "steward".to_owned(),
+        }
     }
 
     /// These options, with the relationship picked if only one of several has this project or,
@@ -77,8 +106,18 @@ impl Context {
 
     /// The records of the chosen relationship, which has to exist.
     pub async fn store(&self) -> Result<Arc<dyn Store>, Failure> {
+        self.existing(self.chosen_here().await?).await
+    }
+
+    /// The same for a participant or a Steward to work in. A folder's relationship allows every
+    /// action, so it is never picked for them.
+    pub async fn store_for_work(&self) -> Result<Arc<dyn Store>, Failure> {
+        self.existing(self.chosen().await?).await
+    }
+
+    async fn existing(&self, id: Option<RelationshipId>) -> Result<Arc<dyn Store>, Failure> {
         let location = self.location()?;
-        let Some(id) = self.chosen().await? else {
+        let Some(id) = id else {
             return Err(Failure::failed(format_args!(
                 "{location} holds no relationship; `steward run FILE` starts one"
             )));
@@ -144,6 +183,22 @@ impl Context {
     pub fn done(&self, what: &str, id: &str) -> Outcome {
         self.print(&serde_json::json!({"id": id, "done": what}), || format!("{what} {id}"))
     }
+}
+
+/// The one relationship among `all`, if there is any.
+fn only(
+    mut all: Vec<RelationshipId>,
+    location: &Location,
+) -> Result<Option<RelationshipId>, Failure> {
+    if all.len() > 1 {
+        let first: Vec<_> = all.iter().take(10).map(RelationshipId::as_str).collect();
+        return Err(Failure::bad_input(format_args!(
+            "{location} holds {} relationships; pick one with --relationship: {}",
+            all.len(),
+            first.join(", ")
+        )));
+    }
+    Ok(all.pop())
 }
 
 /// How the command sets up every host.

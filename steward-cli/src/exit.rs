@@ -18,17 +18,26 @@ pub type Outcome = Result<Exit, Failure>;
 /// The exit statuses, on which scripts rely.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
-    Done = 0,
-    Failed = 1,
-    BadInput = 2,
-    Waiting = 3,
+    Done,
+    Failed,
+    BadInput,
+    Waiting,
     /// By a signal, as shells count it.
-    Stopped = 130,
+    Stopped,
+    /// One of `exec`, which passes its command's status on.
+    Other(u8),
 }
 
 impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
-        Self::from(exit as u8)
+        Self::from(match exit {
+            Exit::Done => 0,
+            Exit::Failed => 1,
+            Exit::BadInput => 2,
+            Exit::Waiting => 3,
+            Exit::Stopped => 130,
+            Exit::Other(status) => status,
+        })
     }
 }
 
@@ -62,6 +71,11 @@ impl Failure {
     /// Puts a file, or a place in one, before the cause.
     pub fn at(self, place: impl Display) -> Self {
         Self { message: format!("{place}: {}", self.message), ..self }
+    }
+
+    /// The same with another exit status.
+    pub fn with(self, exit: Exit) -> Self {
+        Self { exit, ..self }
     }
 
     /// Prints it as one line on standard error.

@@ -5,6 +5,7 @@ mod commands;
 mod context;
 mod exit;
 mod files;
+mod folders;
 mod output;
 mod progress;
 mod records;

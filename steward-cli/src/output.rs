@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 use std::fmt::{self, Display, Write as _};
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anstyle::{AnsiColor, Style};
@@ -21,6 +21,7 @@ pub const WAITING: Style = AnsiColor::Yellow.on_default().bold();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
 static CLOSED: AtomicBool = AtomicBool::new(false);
+static RAW: AtomicBool = AtomicBool::new(false);
 
 /// A value in a style, which is dropped unless it is written to a terminal.
 pub struct Painted<T>(pub Style, pub T);
@@ -52,10 +53,16 @@ pub fn is_closed() -> bool {
     CLOSED.load(Ordering::Relaxed)
 }
 
+/// Says whether the terminal is raw, and so does not go back to the margin after a line.
+pub fn set_raw(raw: bool) {
+    RAW.store(raw && std::io::stderr().is_terminal(), Ordering::Relaxed);
+}
+
 /// Prints a line on standard error.
 pub fn remark(text: impl Display) {
+    let end = if RAW.load(Ordering::Relaxed) { "\r\n" } else { "\n" };
     // There is nowhere left to report a failure to.
-    anstream::stderr().write_all(format!("{text}\n").as_bytes()).ok();
+    anstream::stderr().write_all(format!("{text}{end}").as_bytes()).ok();
 }
 
 /// `value` as JSON on one line.

@@ -109,7 +109,8 @@ pub fn resolve(artifact: &mut Artifact, folder: &str) -> Result<(), Failure> {
     Ok(())
 }
 
-fn text(path: PathBuf) -> Result<String, Failure> {
+/// A path as a record holds it.
+pub fn text(path: PathBuf) -> Result<String, Failure> {
     let unrecordable = |path: std::ffi::OsString| {
         Failure::bad_input("only a path in UTF-8 can be recorded").at(path.display())
     };

@@ -14,7 +14,7 @@ use steward_core::{
     ActError, Attempt, Host, HostBuilder, Participant, Permit, Placed, Report, Request, Resolution,
     Runner, Setup, Store, async_trait,
 };
-use steward_local::{CommandParticipant, Local};
+use steward_local::{CommandParticipant, Console, Local};
 use steward_mcp::McpResource;
 use tokio::sync::Mutex;
 
@@ -75,6 +75,17 @@ impl Attached {
     /// Attaches whatever is new or changed on record. This also happens before every attempt.
     pub async fn refresh(&self) -> Result<(), Failure> {
         self.cards.refresh().await
+    }
+
+    /// Attaches one directory, whose commands get `console`. In place of a [`refresh`](Self::refresh),
+    /// this gives a host that starts no participant, server or check.
+    pub async fn operate_only(&self, card: &ResourceCard, console: Console) -> Result<(), Failure> {
+        let local = local("/", self.cards.store.as_deref()).console(console);
+        let setup = self.host.reader().setup().await?;
+        self.cards.neighbours.iter().chain([&setup]).for_each(|it| guard(&local, it));
+        let directory = local.directory(card).map_err(Failure::failed)?;
+        self.host.attach_runner(card.resource_id.clone(), directory);
+        Ok(())
     }
 
     /// The MCP servers that are attached.

@@ -13,6 +13,7 @@ mod close;
 mod completions;
 mod conformance;
 mod erase;
+mod exec;
 mod export;
 mod import;
 mod inbox;
@@ -20,6 +21,7 @@ mod init;
 mod interrupt;
 mod log;
 mod mcp;
+mod orders;
 mod pending;
 mod project;
 mod redirect;
@@ -32,6 +34,7 @@ mod run;
 mod show;
 mod status;
 mod takeover;
+mod undo;
 mod validate;
 mod verify;
 mod why;
@@ -58,12 +61,14 @@ commands! {
     Init => init,
     Validate => validate,
     Run => run,
+    Exec => exec,
     Status => status,
     Pending => pending,
     Approve => approve,
     Reject => reject,
     Answer => answer,
     Retry => retry,
+    Undo => undo,
     Revoke => revoke,
     Redirect => redirect,
     Inbox => inbox,

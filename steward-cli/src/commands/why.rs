@@ -94,6 +94,14 @@ impl Rows {
         self.add("action", &action.id, format_args!("{}: {outcome}", action.request));
         self.more([&action.basis]);
         self.more(action.approval.as_ref().map(|id| format!("approved as {id}")));
+        self.more(action.effects.iter().map(|effect| match &effect.version {
+            Some(version) => format!("effect: {effect} ({version})"),
+            None => format!("effect: {effect}"),
+        }));
+        let (id, more) =
+            (&action.id, action.effect_count.saturating_sub(action.effects.len() as u64));
+        self.more((more > 0).then(|| format!("and {more} more; `steward why {id}` lists all")));
+        self.more(action.undone.then_some("its changes to files were undone"));
     }
 
     fn add(&mut self, kind: &'static str, id: impl Display, text: impl Display) {

@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use steward_core::{Matter, Pending, Plain, Subject};
+use anstyle::{AnsiColor, Style};
+use steward_core::{Call, Matter, Pending, Plain, Subject};
 
 use super::comparison::side_by_side;
 use super::{amendment, yaml};
@@ -26,6 +27,11 @@ pub fn pending(pending: &Pending) -> Result<String, Failure> {
     match &pending.matter {
         Matter::Approval { subject, .. } => match &**subject {
             Subject::Action { request, .. } => lines.push(yaml(request, INDENT)?),
+            Subject::Changes { request, .. } => {
+                lines.push(yaml(&without_positions(request), INDENT)?);
+                lines.push(format!("  {}", Painted(FAINT, "effects")));
+                lines.extend(subject.change_lines().iter().map(|line| change(line)));
+            }
             Subject::File { changes, .. } => {
                 lines.extend(changes.iter().map(|it| amendment(it, INDENT)));
             }
@@ -57,6 +63,29 @@ pub fn pending(pending: &Pending) -> Result<String, Failure> {
         matter => lines.push(yaml(matter, INDENT)?),
     }
     Ok(lines.join("\n"))
+}
+
+/// A command without `arg1`, `arg2` and so on where they only repeat `args` for the rules.
+fn without_positions(command: &Call) -> Call {
+    let mut shown = command.clone();
+    let args = command.params.get("args").and_then(|it| it.as_array());
+    for (name, arg) in (1..).map(|n| format!("arg{n}")).zip(args.into_iter().flatten()) {
+        if shown.params.get(&name) == Some(arg) {
+            shown.params.remove(&name);
+        }
+    }
+    shown
+}
+
+/// An effect, or a line of the diff in the colour of what it does.
+fn change(line: &str) -> String {
+    let style = match line.strip_prefix("| ").and_then(|diff| diff.chars().next()) {
+        Some('+') => AnsiColor::Green.on_default(),
+        Some('-') => AnsiColor::Red.on_default(),
+        Some('@') => FAINT,
+        _ => Style::new(),
+    };
+    format!("{INDENT}{}", Painted(style, line))
 }
 
 fn fact(name: &str, value: impl Display) -> String {

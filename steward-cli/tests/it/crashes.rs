@@ -31,13 +31,14 @@ fn a_run_killed_at_any_point_resumes_to_the_same_end() {
 
 /// Kills a run after an approved payment and before its record.
 fn paid_and_killed() -> Site {
-    let pay = "exec repo echo paid >> ledger; test -e quick || sleep 600";
+    let pay = "exec repo echo paid >> ../bank/ledger; test -e quick || sleep 600";
     let site = Site::new(&order("pay", &[pay]));
-    site.edit("path: project", "path: project\nwritable: [.]");
+    site.edit("path: project", "path: project\nwritable: [../bank]");
+    site.write("bank/ledger", "");
     site.expect(3, "run run.yaml");
     site.approve();
     let running = site.start("run run.yaml");
-    until(|| site.read("project/ledger") == "paid\n");
+    until(|| site.read("bank/ledger") == "paid\n");
     assert_eq!(site.pending().len(), 0, "the run is alive");
     running.kill();
     assert_eq!(site.pending()[0]["kind"], "unknown_outcome");
@@ -45,7 +46,7 @@ fn paid_and_killed() -> Site {
         site.expect(3, "run run.yaml");
         assert_eq!(site.pending()[0]["kind"], "unknown_outcome");
     }
-    assert_eq!(site.read("project/ledger"), "paid\n");
+    assert_eq!(site.read("bank/ledger"), "paid\n");
     site
 }
 
@@ -56,7 +57,7 @@ fn an_effect_that_the_principal_says_happened_is_not_repeated() {
     site.error(2, &format!("approve {}", site.newest()));
     site.expect(0, &format!("answer {} done", site.newest()));
     site.expect(0, "run run.yaml");
-    assert_eq!(site.read("project/ledger"), "paid\n");
+    assert_eq!(site.read("bank/ledger"), "paid\n");
 }
 
 #[test]
@@ -67,7 +68,21 @@ fn an_effect_that_the_principal_says_did_not_happen_is_approved_anew() {
     site.expect(3, "run run.yaml");
     site.approve();
     site.expect(0, "run run.yaml");
-    assert_eq!(site.read("project/ledger"), "paid\npaid\n");
+    assert_eq!(site.read("bank/ledger"), "paid\npaid\n");
+}
+
+#[test]
+fn a_command_that_stays_in_its_directory_leaves_nothing_and_runs_again_unasked() {
+    let step = "exec repo echo once >> log; touch build/started; test -e quick || sleep 600";
+    let site = Site::with_bank(&order("a", &[step]));
+    site.edit("writable: [../bank]", "cache: [build]");
+    let running = site.start("run run.yaml");
+    until(|| site.has("project/build/started"));
+    running.kill();
+    assert_eq!((site.pending().len(), site.has("project/log")), (0, false));
+    site.write("project/quick", "");
+    site.expect(0, "run run.yaml");
+    assert_eq!(site.read("project/log"), "once\n");
 }
 
 #[test]

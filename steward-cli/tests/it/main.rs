@@ -4,6 +4,7 @@ mod changes;
 mod crashes;
 mod deciding;
 mod erasing;
+mod exec;
 mod inbox;
 mod mcp;
 mod projects;
@@ -11,6 +12,7 @@ mod reading;
 mod report;
 mod retrying;
 mod running;
+mod screen;
 mod secrets;
 // The store's own tests use more of it.
 #[allow(dead_code)]
@@ -19,4 +21,5 @@ mod server;
 mod stores;
 mod support;
 mod terminal;
+mod undo;
 mod upgrade;

@@ -55,13 +55,16 @@ struct Client {
 
 impl Client {
     fn of(site: &Site, line: &str) -> Self {
+        Self::able_to(json!({}), site, line)
+    }
+
+    fn able_to(capabilities: Value, site: &Site, line: &str) -> Self {
         let mut server = Running::of(site.command(line).stdin(Stdio::piped()));
         let input = server.child().stdin.take().unwrap();
         let lines = BufReader::new(server.child().stdout.take().unwrap()).lines();
         let mut client = Self { server, input, lines, last_id: 0 };
         let info = json!({"name": "test", "version": "1"});
-        let hello =
-            json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": info});
+        let hello = json!({"protocolVersion": "2025-06-18", "capabilities": capabilities, "clientInfo": info});
         client.ask("initialize", hello);
         let ready = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
         writeln!(client.input, "{ready}").unwrap();
@@ -243,6 +246,27 @@ fn a_client_that_is_bound_to_a_project_gets_its_present_line_with_each_reply() {
         assert_has(reply, &["project app: autonomy planner"]);
     }
     assert!(!replies[5].contains("autonomy"), "{}", replies[5]);
+}
+
+#[test]
+fn a_trusted_prompt_shows_the_diff_of_a_commands_changes() {
+    let site = with_a_bank();
+    let line = "mcp run.yaml --order job --trust-prompts";
+    let mut client = Client::able_to(json!({"elicitation": {}}), &site, line);
+    let params = json!({"program": "sh", "args": ["-c", "echo new > made; rm draft"]});
+    let question =
+        client.call("act", json!({"action": "exec", "resource": "repo", "params": params}));
+    let question: Value = serde_json::from_str(&question).unwrap();
+    let shown = question["params"]["message"].as_str().unwrap();
+    assert_has(shown, &["Approve ", "\ndelete repo/draft\n", "\n| -draft", "\n| +new"]);
+    assert!(!site.has("project/made"));
+
+    let yes = json!({"action": "accept", "content": {"approve": true}});
+    writeln!(client.input, "{}", json!({"jsonrpc": "2.0", "id": question["id"], "result": yes}))
+        .unwrap();
+    assert_has(&client.lines.next().unwrap().unwrap(), &["evidence: act-"]);
+    assert!(site.has("project/made") && !site.has("project/draft"));
+    client.close();
 }
 
 #[test]

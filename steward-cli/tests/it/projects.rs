@@ -66,7 +66,13 @@ fn a_check_changes_nothing_outside_its_folder_or_that_the_policy_forbids() {
     site.expect(0, "run run.yaml");
     let checks = ["a: touch ../out", "b: touch ../store/x", "c: touch ci/x", "d: touch src/x"];
     assert_has(&open(&site, "--path app --allow touch", &checks).out, &["withheld", "read, list"]);
-    assert_eq!(cycle(&site).0, "degraded");
+    let (health, checks) = cycle(&site);
+    let outcomes = [0, 1, 2, 3].map(|at| checks[at]["outcome"].as_str().unwrap());
+    assert_eq!(
+        (health, outcomes),
+        (json!("unknown"), ["failed", "failed", "could_not_run", "passed"])
+    );
+    assert_has(&checks[2].to_string(), &["write app/ci/x", "forbids"]);
     let made = ["out", "store/x", "app/ci/x", "app/src/x"].map(|name| site.has(name));
     assert_eq!(made, [false, false, false, true]);
 }

@@ -1,45 +1,26 @@
 //! `run` on a terminal.
 
-use std::fs::File;
-use std::io::{Read, Write};
-use std::sync::{Arc, Mutex};
-
-use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
-
+use crate::screen::Screen;
 use crate::support::{Running, Site, assert_has, granted, order, until};
 
-struct Screen {
-    keys: File,
-    shown: Arc<Mutex<Vec<u8>>>,
-}
-
 fn run_on_terminal(site: &Site) -> (Running, Screen) {
-    let keys = File::from(openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap());
-    grantpt(&keys).and_then(|()| unlockpt(&keys)).unwrap();
-    let name = ptsname(&keys, Vec::new()).unwrap().into_string().unwrap();
-    let end = || File::options().read(true).write(true).open(&name).unwrap();
-    let running = Running::of(site.command("run run.yaml").stdin(end()).stderr(end()));
-    let (mut output, shown) = (keys.try_clone().unwrap(), Arc::new(Mutex::new(Vec::new())));
-    let screen = Screen { keys, shown: shown.clone() };
-    std::thread::spawn(move || {
-        let mut buffer = [0; 4096];
-        while let Ok(length @ 1..) = output.read(&mut buffer) {
-            shown.lock().unwrap().extend(&buffer[..length]);
-        }
-    });
-    (running, screen)
+    let screen = Screen::new();
+    (Running::of(site.command("run run.yaml").stdin(screen.end()).stderr(screen.end())), screen)
 }
 
-impl Screen {
-    /// What was shown since the last call, once that holds `text`.
-    fn upto(&self, text: &str) -> String {
-        until(|| String::from_utf8_lossy(&self.shown.lock().unwrap()).contains(text));
-        String::from_utf8_lossy(&std::mem::take(&mut *self.shown.lock().unwrap())).into_owned()
-    }
-
-    fn enter(&mut self, line: &str) {
-        writeln!(self.keys, "{line}").unwrap();
-    }
+#[test]
+fn the_changes_of_a_command_are_asked_about_as_a_diff() {
+    let site = Site::new(&order("a", &["exec repo echo new > made; rm draft"]));
+    site.edit(
+        "write]\n  always_confirm: [delete, exec]",
+        "write, exec]\n  always_confirm: [delete]",
+    );
+    let (running, mut screen) = run_on_terminal(&site);
+    assert_has(&screen.upto("Approve?"), &["delete repo/draft", "| -draft", "| +new"]);
+    assert!(!site.has("project/made"));
+    screen.enter("y");
+    running.expect(0);
+    assert!(site.has("project/made") && !site.has("project/draft"));
 }
 
 #[test]

@@ -89,8 +89,9 @@ fn question(pending: &Pending) -> ElicitRequestParams {
             let answers = EnumSchema::builder(ANSWERS.map(str::to_owned).into()).build();
             (message, form.required_enum_schema(ANSWER, answers))
         }
-        matter => {
-            (format!("Approve {id}? {summary}\n\n{}", in_full(matter)), form.required_bool(APPROVE))
+        _ => {
+            let particulars = pending.particulars().join("\n");
+            (format!("Approve {id}? {summary}\n\n{particulars}"), form.required_bool(APPROVE))
         }
     };
     ElicitRequestParams::FormElicitationParams {

@@ -8,8 +8,8 @@ use std::time::Duration;
 use steward_core::artifacts::{Artifact, ParticipantId, WorkOrderId};
 use steward_core::{Attempt, Host};
 use steward_mcp::{Gateway, Tools};
-use tokio::time::timeout;
 
+use super::orders::{self, NotStarted};
 use super::run;
 use crate::attach::{Attached, DIRECTORY};
 use crate::context::Context;
@@ -19,8 +19,6 @@ use crate::secrets::Masked;
 
 /// How often cards that another process changed are taken up.
 const PULSE: Duration = Duration::from_secs(1);
-/// How long an order may take to start. Meanwhile the client waits for its first answer.
-const STARTING: Duration = Duration::from_secs(10);
 
 /// Serve MCP on standard input and output, to a client that is the Steward or a participant
 #[derive(clap::Args)]
@@ -47,7 +45,10 @@ pub struct Args {
 impl Args {
     pub async fn run(self, context: &Context) -> Outcome {
         let attached = match &self.file {
-            None => Attached::open(context.store().await?, &context.location()?, None).await?,
+            None => {
+                let store = context.store_for_work().await?;
+                Attached::open(store, &context.location()?, None).await?
+            }
             Some(file) => match run::Args::admitted(file, context).await? {
                 Some(attached) => attached,
                 None => {
@@ -72,9 +73,9 @@ impl Args {
         let order = self.order(host).await?;
         let session = async {
             let mut gateway = match (&order, &self.participant) {
-                (Some(order), _) => match timeout(STARTING, host.begin(order)).await {
-                    Ok(attempt) => self.participant(attached, &attempt?).await?,
-                    Err(_) => return cannot_start(host, order).await,
+                (Some(order), _) => match orders::begin(host, order).await? {
+                    Ok(attempt) => self.participant(attached, &attempt).await?,
+                    Err(delay) => return cannot_start(delay),
                 },
                 (None, Some(member)) => Gateway::member(Tools::inbox(&host.inbox(member)?)),
                 (None, None) => {
@@ -108,34 +109,17 @@ impl Args {
     /// The order that the client is to work on, if it is to work on one.
     async fn order(&self, host: &Host) -> Result<Option<WorkOrderId>, Failure> {
         let reader = host.reader();
-        if let Some(participant) = &self.participant {
-            reader.show(participant).await?;
-        } else if self.order.is_none() {
-            return Ok(None);
-        }
-        let digest = reader.digest().await?;
-        let mut open = digest.in_progress.iter().chain(&digest.blocked);
-        let Some(work) = open.find(|work| {
-            self.order.as_ref() == Some(&work.work_order_id)
-                || self.participant.as_ref() == Some(&work.assigned_to)
-        }) else {
-            return match (&self.order, &self.participant) {
-                (Some(order), _) => Err(Failure::failed(format_args!("{order} is no open order"))),
-                (_, Some(participant)) if !self.inbox => {
-                    Err(Failure::failed(format_args!("{participant} has no open order")))
-                }
-                _ => Ok(None),
-            };
+        let (found, lack) = match (&self.order, &self.participant) {
+            (Some(order), _) => {
+                let found = orders::find(&reader, |work| work.work_order_id == *order).await?;
+                (found, format!("{order} is no open order"))
+            }
+            (None, Some(it)) => {
+                (orders::next_of(&reader, it).await?, format!("{it} has no open order"))
+            }
+            (None, None) => return Ok(None),
         };
-        let (order, assignee) = (&work.work_order_id, &work.assigned_to);
-        if let Ok(Artifact::Participant(card)) = reader.show(assignee).await
-            && !card.command.is_empty()
-        {
-            return Err(Failure::failed(format_args!(
-                "{order} is assigned to {assignee}, which has a command of its own"
-            )));
-        }
-        Ok(Some(order.clone()))
+        if found.is_none() && !self.inbox { Err(Failure::failed(lack)) } else { Ok(found) }
     }
 
     async fn participant(
@@ -160,14 +144,10 @@ impl Args {
     }
 }
 
-async fn cannot_start(host: &Host, order: &WorkOrderId) -> Outcome {
-    let digest = host.reader().digest().await?;
-    let work = digest.work().find(|work| work.work_order_id == *order);
-    let reason = work.and_then(|work| work.reason.as_deref()).unwrap_or("another has it");
-    let failure = format!("{order} cannot start yet: {reason}");
-    if digest.decisions_needed.iter().all(|it| it.work_order_id.as_ref() != Some(order)) {
-        return Err(Failure::failed(failure));
+fn cannot_start(NotStarted { reason, waits }: NotStarted) -> Outcome {
+    if !waits {
+        return Err(Failure::failed(reason));
     }
-    output::remark(format_args!("{}; decide, then connect again", Masked(failure)));
+    output::remark(format_args!("{}; decide, then connect again", Masked(reason)));
     Ok(Exit::Waiting)
 }

@@ -90,6 +90,8 @@ fn happening(event: &str, data: &Value) -> String {
         ("replay_ended", _) if data["whole"] == false => "replay abandoned".to_owned(),
         ("action_replayed", _) => "answered from the record".to_owned(),
         ("action_undone", _) if data["stands"] == true => "action not undone".to_owned(),
+        ("undo_ended", _) if data["undone"] == true => "action undone".to_owned(),
+        ("undo_ended", _) => "action not undone".to_owned(),
         ("goal_erased", _) if data["partly"] == true => "goal erased in part".to_owned(),
         ("erasures_ended", _) => "content not removed".to_owned(),
         ("action_settled", _) if data["exit"]["success"] == false => {
@@ -108,7 +110,12 @@ fn detail(data: &Value) -> String {
         Value::Bool(approved) => Some(if *approved { "approved" } else { "rejected" }),
         _ => None,
     });
-    let text = words.collect::<Vec<_>>().join(" ");
+    let groups = data["effects"].as_array().into_iter().flatten();
+    let effects = groups.flat_map(|group| {
+        let resources = group["resources"].as_array().into_iter().flatten();
+        [&group["action"]].into_iter().chain(resources).filter_map(Value::as_str)
+    });
+    let text = words.chain(effects.take(DETAIL)).collect::<Vec<_>>().join(" ");
     if text.chars().nth(DETAIL).is_some() { format!("{text:.DETAIL$}…") } else { text }
 }
 

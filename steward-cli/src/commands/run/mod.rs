@@ -13,7 +13,7 @@ use steward_core::{Code, Error, Principal, RunFile, Store};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::standing::{Scope, Standing};
-use self::terminal::Terminal;
+pub(super) use self::terminal::Terminal;
 use self::work::Shift;
 use crate::attach::{self, Attached};
 use crate::context::Context;
@@ -75,7 +75,7 @@ impl Args {
     async fn store(&self, loaded: &Loaded, context: &Context) -> Result<Arc<dyn Store>, Failure> {
         Ok(match loaded.file.relationship() {
             Some(relationship) => context.store_of(&relationship.relationship_id).await?,
-            None if context.chosen().await?.is_some() => context.store().await?,
+            None if context.chosen().await?.is_some() => context.store_for_work().await?,
             None => {
                 let cause =
                     format!("it states no relationship, and {} has none", context.location()?);

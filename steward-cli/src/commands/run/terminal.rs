@@ -1,8 +1,13 @@
 //! Putting matters to the Principal at a terminal.
 
 use std::collections::HashSet;
-use std::io::{self, IsTerminal, Write};
+use std::fs::File;
+use std::io::{self, IsTerminal, PipeWriter, Read, Write};
+use std::os::fd::AsFd;
 
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
+use rustix::termios::{QueueSelector, tcflush};
 use steward_core::artifacts::Id;
 use steward_core::{Error, Matter, Pending, Principal};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
@@ -12,8 +17,10 @@ use crate::output::{self, Painted, STRONG};
 use crate::views;
 
 pub struct Terminal {
+    /// Where answers are typed, until the first question.
+    keys: Option<File>,
     /// The lines that are typed, from the first question on. `None` until then.
-    lines: Option<UnboundedReceiver<String>>,
+    lines: Option<Lines>,
     /// Whether there is a terminal, and its input has not ended.
     open: bool,
     /// Whether the last question was decided elsewhere, so that its answer may still be coming.
@@ -23,8 +30,21 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn new() -> Self {
-        let open = io::stdin().is_terminal() && io::stderr().is_terminal();
-        Self { lines: None, open, overtaken: false, asked: HashSet::new() }
+        Self::reading(standard_input())
+    }
+
+    /// The terminal, if there is one, also where standard input is a command's. What has been typed
+    /// so far was meant for that command.
+    pub fn beside_command() -> Option<Self> {
+        let keys = standard_input().or_else(|| File::open("/dev/tty").ok());
+        let terminal = Some(Self::reading(keys)).filter(Self::is_open)?;
+        tcflush(terminal.keys.as_ref()?, QueueSelector::IFlush).ok()?;
+        Some(terminal)
+    }
+
+    fn reading(keys: Option<File>) -> Self {
+        let open = keys.is_some() && io::stderr().is_terminal();
+        Self { keys, lines: None, open, overtaken: false, asked: HashSet::new() }
     }
 
     pub fn is_open(&self) -> bool {
@@ -87,10 +107,14 @@ impl Terminal {
         matter: &Id,
     ) -> Result<Option<String>, Failure> {
         // What was typed before a question was shown is no answer to it.
-        while self.lines.as_mut().is_some_and(|lines| lines.try_recv().is_ok()) {}
+        while self.lines.as_mut().is_some_and(|lines| lines.typed.try_recv().is_ok()) {}
+        if let Some(keys) = self.keys.take() {
+            self.lines = Some(Lines::read(keys).map_err(Failure::failed)?);
+        }
+        let Some(lines) = &mut self.lines else { return Ok(None) };
         write!(anstream::stderr(), "{} ", Painted(STRONG, prompt)).map_err(Failure::failed)?;
         tokio::select! {
-            line = self.lines.get_or_insert_with(listen).recv() => {
+            line = lines.typed.recv() => {
                 self.open = line.is_some();
                 Ok(line)
             }
@@ -116,14 +140,41 @@ fn prompt(matter: &Matter) -> &'static str {
     }
 }
 
-/// A read of the terminal cannot be called off, so it has a thread that nobody waits for.
-fn listen() -> UnboundedReceiver<String> {
-    let (typed, lines) = unbounded_channel();
-    std::thread::spawn(move || {
-        io::stdin()
-            .lines()
-            .map_while(Result::ok)
-            .try_for_each(|it| typed.send(it.trim().to_owned()))
-    });
-    lines
+fn standard_input() -> Option<File> {
+    let input = Some(io::stdin()).filter(IsTerminal::is_terminal)?;
+    input.as_fd().try_clone_to_owned().ok().map(File::from)
+}
+
+/// The lines that a thread reads from a terminal. It takes no more once this is dropped.
+struct Lines {
+    typed: UnboundedReceiver<String>,
+    _stop: PipeWriter,
+}
+
+impl Lines {
+    fn read(mut keys: File) -> io::Result<Self> {
+        let ((lines, typed), (stopped, _stop)) = (unbounded_channel(), io::pipe()?);
+        let mut line = Vec::new();
+        std::thread::spawn(move || {
+            loop {
+                let mut watched =
+                    [PollFd::new(&stopped, PollFlags::IN), PollFd::new(&keys, PollFlags::IN)];
+                match poll(&mut watched, None) {
+                    Ok(_) if watched[0].revents().is_empty() => {}
+                    Err(Errno::INTR) => continue,
+                    _ => return,
+                }
+                let mut byte = [0];
+                match (keys.read(&mut byte), byte) {
+                    (Ok(1), [b'\n']) => {
+                        lines.send(String::from_utf8_lossy(&line).trim().to_owned()).ok();
+                        line.clear();
+                    }
+                    (Ok(1), [byte]) => line.push(byte),
+                    _ => return,
+                }
+            }
+        });
+        Ok(Self { typed, _stop })
+    }
 }
