@@ -226,6 +226,13 @@ impl Authority {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
+    /// The patterns of the chain's forbid and confirm rules, in normal form. With them a binding can
+    /// tell whether a rule is about something within a place that it can only open as a whole.
+    pub fn restricted_patterns(&self) -> impl Iterator<Item = &str> {
+        let patterns = self.restrictions().flat_map(|rule| &rule.patterns);
+        patterns.map(|pattern| pattern.text(crate::pattern::Mode::Strict))
+    }
+
     /// Whether any condition or charge in the chain looks at a parameter.
     pub fn reads_param(&self, name: &str) -> bool {
         self.0.params.contains(name)

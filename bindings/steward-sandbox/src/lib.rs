@@ -20,6 +20,7 @@ mod network;
 mod rename;
 mod restricted;
 mod running;
+mod sockets;
 mod start;
 #[allow(unsafe_code)]
 mod sys;

@@ -10,7 +10,6 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 
-use landlock::{CompatLevel, Compatible, Ruleset, RulesetAttr, Scope};
 use rustix::io::{Errno, Result};
 use rustix::process::{Resource, Rlimit, chdir, getrlimit, ioctl_tiocsctty, setrlimit, setsid};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
@@ -21,6 +20,7 @@ use crate::call::supervise;
 use crate::layout::{Layout, Mount};
 use crate::mounts::{Mounts, c_string};
 use crate::running::Running;
+use crate::sockets::Sockets;
 use crate::sys::{self, Stack, Strings};
 use crate::{Connection, Namespaces, filter, rename, unmapped_id};
 
@@ -87,7 +87,7 @@ struct Prepared<'a> {
     streams: [BorrowedFd<'a>; 3],
     limits: [(Resource, u64); 2],
     capabilities: CapabilitySet,
-    scope: Option<OwnedFd>,
+    sockets: Sockets,
     filter: filter::Filter,
 }
 
@@ -97,7 +97,7 @@ impl Sandbox<'_> {
     /// # Errors
     ///
     /// If the kernel refuses a namespace or a mount, or cannot run the program.
-    pub fn start(self) -> std::result::Result<Running, StartError> {
+    pub fn start(mut self) -> std::result::Result<Running, StartError> {
         let overlays = self.layout.0.iter().filter_map(|(path, mount)| match mount {
             Mount::Overlay(overlay) => Some((path.clone(), overlay.lower.clone())),
             _ => None,
@@ -154,21 +154,14 @@ impl Sandbox<'_> {
 }
 
 impl<'a> Sandbox<'a> {
-    fn prepare(&self, renames: bool) -> io::Result<Prepared<'a>> {
+    fn prepare(&mut self, renames: bool) -> io::Result<Prepared<'a>> {
         let program = c_string(self.program)?;
         let args = [Ok(program.clone())].into_iter().chain(self.args.iter().map(c_string));
         let args = args.collect::<io::Result<Vec<_>>>()?;
         let pair = |(name, value): &(OsString, OsString)| {
             c_string([name.as_os_str(), value].join("=".as_ref()))
         };
-        // Abstract Unix sockets belong to a network, so on the host's they have to be kept apart.
-        let on_host = self.namespaces.network.is_none();
-        let scoped = || {
-            let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-            strict.scope(Scope::AbstractUnixSocket).and_then(Ruleset::create).ok()?.into()
-        };
-        let scope = on_host.then(scoped).flatten();
-        let unix_sockets = !on_host || scope.is_some();
+        let sockets = Sockets::new(&mut self.layout, self.namespaces.network.is_none());
         let of_root = CapabilitySet::DAC_OVERRIDE
             | CapabilitySet::DAC_READ_SEARCH
             | CapabilitySet::FOWNER
@@ -183,8 +176,8 @@ impl<'a> Sandbox<'a> {
             streams: self.streams,
             limits: [(Resource::Nproc, self.processes), (Resource::Fsize, self.file_size)],
             capabilities: unmapped_id().map_or(CapabilitySet::empty(), |_| of_root),
-            scope,
-            filter: filter::in_namespaces(unix_sockets, renames, self.connections.is_some())?,
+            filter: filter::in_namespaces(sockets.are_safe(), renames, self.connections.is_some())?,
+            sockets,
         })
     }
 }
@@ -216,7 +209,7 @@ impl Prepared<'_> {
         let inheritable = CapabilitySet::empty();
         set_capabilities(None, CapabilitySets { effective: kept, permitted: kept, inheritable })?;
         set_no_new_privs(true)?;
-        self.scope.iter().try_for_each(|scope| sys::restrict_self(scope.as_fd()))?;
+        self.sockets.restrict()?;
         *listener = self.filter.install()?;
         sys::unshare(libc::CLONE_FILES)?;
         let [input, output, error] = self.streams;

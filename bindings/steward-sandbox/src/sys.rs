@@ -106,6 +106,17 @@ pub(crate) fn restrict_mount(mount: BorrowedFd, flags: u64, recursive: bool) -> 
     .map(drop)
 }
 
+/// Adds to a Landlock ruleset that these rights hold in a folder.
+pub(crate) fn allow_beneath(ruleset: BorrowedFd, folder: BorrowedFd, rights: u64) -> Result<()> {
+    const PATH_BENEATH: c_int = 1;
+    #[repr(C, packed)]
+    struct Rule(u64, c_int);
+    let (ruleset, rule) = (ruleset.as_raw_fd(), Rule(rights, folder.as_raw_fd()));
+    // SAFETY: the kernel only reads the rule, which is laid out as `landlock_path_beneath_attr`.
+    checked(unsafe { libc::syscall(libc::SYS_landlock_add_rule, ruleset, PATH_BENEATH, &rule, 0) })
+        .map(drop)
+}
+
 /// Binds the calling thread to a Landlock ruleset.
 pub(crate) fn restrict_self(ruleset: BorrowedFd) -> Result<()> {
     // SAFETY: it takes no pointer.

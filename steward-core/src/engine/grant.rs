@@ -249,7 +249,11 @@ impl State {
                 Err(malformed) => refusal!(Invalid, "{malformed}"),
             })?
         };
-        let resources: Vec<_> = self.data.resources.keys().map(|id| id.as_str()).collect();
+        let mut resources: Vec<_> = self.data.resources.keys().map(|id| id.as_str()).collect();
+        // Commands can reach these too, if a card lets them.
+        let cards = || self.data.resources.values().map(|it| &it.document);
+        resources.extend(cards().any(|it| it.network).then_some("web"));
+        resources.extend(cards().any(|it| !it.writable.is_empty()).then_some("outside"));
         if let Some(unmatched) = unmatched_pattern(document, &resources) {
             return Err(refusal!(Invalid, "{unmatched}"));
         }

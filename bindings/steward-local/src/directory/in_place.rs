@@ -14,7 +14,7 @@ use super::git::{git_folder, git_settings};
 use super::job::Job;
 use super::place::resource;
 use super::route::Route;
-use super::rules::{Rules, outside};
+use super::rules::{Rules, by_card, outside};
 use super::scan::Scope;
 use super::{Directory, Root};
 use crate::guard::{Places, real};
@@ -140,7 +140,10 @@ impl Root {
 
         let readable = self.listed(&self.terms.readable).outside.into_iter();
         readable
-            .filter(|it| rules.restriction("read", &outside(&real(it))) == Verdict::Allow)
+            .filter(|it| {
+                rules.of_all(&rules.on_whole(by_card(Effect::new("read", outside(&real(it))))))
+                    == Verdict::Allow
+            })
             .for_each(|it| access.named(&it));
         let elsewhere = self.listed(&self.terms.writable).outside.into_iter();
         elsewhere

@@ -45,6 +45,34 @@ impl Rules {
         self.of_touch(&Touch { unlisted: true, ..Touch::new(action, resource) }) == Verdict::Allow
     }
 
+    /// The effects of an action on a place outside that is opened as a whole: on the place itself, and
+    /// on whatever within it a forbid or confirm rule names together with that place.
+    pub fn on_whole(&self, effect: Effect) -> Vec<Effect> {
+        let (action, place) = (&effect.action, &effect.resource);
+        let (top, elsewhere) = (place.split('/').next(), "\u{fffd}");
+        let mut within = std::collections::BTreeSet::new();
+        for pattern in self.authority.restricted_patterns() {
+            let rests = pattern.match_indices('/').map(|(at, _)| &pattern[at..]);
+            let is_about_place = |rest: &&str| {
+                self.restriction(action, &format!("{place}{rest}"))
+                    < self.restriction(action, place)
+                    && (pattern.split('/').next() == top
+                        || self.restriction(action, &format!("{elsewhere}{rest}"))
+                            == Verdict::Allow)
+            };
+            within.extend(rests.rev().find(is_about_place));
+        }
+        let within = Vec::from_iter(
+            within.into_iter().map(|rest| by_card(Effect::new(action, format!("{place}{rest}")))),
+        );
+        [effect].into_iter().chain(within).collect()
+    }
+
+    /// The lowest verdict on some effects.
+    pub fn of_all(&self, effects: &[Effect]) -> Verdict {
+        effects.iter().map(|it| self.of_effect(it)).min().unwrap_or(Verdict::Allow)
+    }
+
     /// What the forbid and confirm rules alone say.
     pub fn restriction(&self, action: &str, resource: &str) -> Verdict {
         self.of_effect(&by_card(Effect::new(action, resource)))

@@ -35,7 +35,9 @@ impl Complaint {
                 continue;
             }
             let words = line.split(|it: char| it.is_whitespace() || "'\"`‘’:,()[]".contains(it));
-            for word in words.filter(|word| !word.is_empty()) {
+            // A shell starts its complaints with its own path.
+            let is_speaker = |word: &str| word.contains("bin/") && line.starts_with(word);
+            for word in words.filter(|word| !word.is_empty() && !is_speaker(word)) {
                 let path = without_dots(&folder.join(word));
                 if !found.iter().any(|known| known.path == path) && found.len() < 1_000 {
                     found.push(Self { path, read_only });

@@ -19,7 +19,7 @@ use super::limits::Limited;
 use super::scratch::Scratch;
 use crate::Local;
 use crate::error::cause;
-use crate::guard::entries;
+use crate::guard::{entries, real};
 
 /// Where a program finds its home and the user's settings for Git.
 const OWN: &str = "/run/steward";
@@ -68,6 +68,13 @@ impl Launch<'_> {
             view.as_ref()
                 .map_or(Mount::Temporary(temporary), |it| Mount::Writable(it.home.clone())),
         );
+        // A tool may insist on making a folder or a lock in its home.
+        for (_, place) in &self.local.machine().variables {
+            let place = real(place.as_ref());
+            if layout.around(&place).is_none() {
+                layout.put(place, Mount::Temporary(temporary));
+            }
+        }
         self.usually("HOME", home);
         self.usually("TMPDIR", "/tmp");
         self.usually("PWD", self.folder);

@@ -84,6 +84,8 @@ async fn an_orders_own_changes_are_no_conflict() {
         write("repo/notes/a.md", "2"),
         exec("sh", &["-c", "echo formatted > notes/a.md"]),
         write("repo/notes/a.md", "3"),
+        exec("sh", &["-c", "sed -i s/3/formatted/ */*"]),
+        write("repo/notes/a.md", "3"),
         rename("repo/notes", "repo/new"),
         write("repo/new/a.md", "4"),
         write("repo/notes/a.md", "5"),
@@ -101,41 +103,47 @@ async fn an_orders_own_changes_are_no_conflict() {
 
 #[tokio::test]
 async fn a_command_does_not_hide_somebody_elses_edit() {
-    let mut site = Site::new();
-    site.card.writable = texts(&["out"]);
-    site.put("repo/out/file", "1");
-    let world = site.open().await;
+    let world = World::new().await;
     let it = world.under(all()).await;
-    output(&it, read("repo/out/file")).await;
     output(&it, read("repo/notes/a.md")).await;
-    world.put("repo/out/file", "before it");
-    let during = async {
-        eventually(|| world.get("repo/out/started")).await;
-        world.put("repo/notes/a.md", "during it, where it cannot write");
-        world.put("repo/out/go", "");
-    };
-    tokio::join!(sh(&it, ": > out/started; until [ -e out/go ]; do sleep 0.01; done"), during);
-    assert_conflict(&it, write("repo/out/file", "2")).await;
+    world.put("repo/notes/a.md", "the owner's");
+    printed(&it, "echo formatted >> notes/a.md").await;
     assert_conflict(&it, write("repo/notes/a.md", "2")).await;
 }
 
 #[tokio::test]
 async fn an_edit_while_a_command_runs_is_not_taken_for_the_commands_own() {
-    // The first does not name the file, and the second leaves time for a person.
-    for work in ["echo data.md", "cat notes/a.md; sleep 2"] {
-        let mut site = Site::new();
-        site.card.writable = texts(&["."]);
+    for mut site in [Site::new(), Site::new().without_namespaces()] {
+        (site.card.writable, site.card.cache) = (texts(&["."]), texts(&["sync"]));
         let world = site.open().await;
         let it = world.under(all()).await;
         output(&it, read("repo/notes/a.md")).await;
-        let during = async {
-            eventually(|| world.get("repo/started")).await;
-            world.put("repo/notes/a.md", "the owner's");
-            world.put("repo/go", "");
-        };
-        let script = format!(": > started; until [ -e go ]; do sleep 0.01; done; {work}");
-        tokio::join!(sh(&it, &script), during);
+        let save = || world.put("repo/notes/a.md", "the owner's");
+        interrupted(&world, &it, "cat notes/a.md; PAUSE", save).await.unwrap();
         assert_conflict(&it, write("repo/notes/a.md", "2")).await;
+    }
+}
+
+#[tokio::test]
+async fn a_command_lands_nothing_if_somebody_changed_one_of_its_files_meanwhile() {
+    for (script, saved) in [
+        ("echo more >> notes/a.md", "repo/notes/a.md"),
+        ("sed -i s/a/b/ notes/a.md", "repo/notes/a.md"),
+        ("rm notes/a.md", "repo/notes/a.md"),
+        ("rm -r notes", "repo/notes/b.md"),
+        ("mv notes old", "repo/notes/b.md"),
+        ("echo mine > notes/b.md", "repo/notes/b.md"),
+    ] {
+        let world = world_with(|card| card.cache = texts(&["sync"])).await;
+        let (it, script) =
+            (world.under(all()).await, format!("echo 1 > other; {script}; sleep 0.02; PAUSE"));
+        let why =
+            failure(interrupted(&world, &it, &script, || world.put(saved, "the owner's")).await);
+        assert_has(why, &format!("conflict: somebody else changed {saved}"));
+        assert_eq!(
+            (world.get(saved).unwrap(), world.get("repo/other")),
+            ("the owner's".into(), None)
+        );
     }
 }
 

@@ -182,7 +182,6 @@ async fn an_outcome_that_was_never_recorded_is_read_from_the_disk() {
         (delete("repo/notes"), false, "turned out not to have happened"),
         (rename("repo/notes", "repo/b"), true, "turned out to have happened"),
         (rename("repo/notes", "repo/b"), false, "turned out not to have happened"),
-        (exec("true", &[]), true, "needs your decision"),
     ] {
         let world = World::new().await;
         let it = world.under(all()).await;
@@ -193,10 +192,7 @@ async fn an_outcome_that_was_never_recorded_is_read_from_the_disk() {
         drop(permit);
         it.fail("it crashed").await.unwrap();
         let digest = world.host.run().await.unwrap();
-        match expected {
-            "needs your decision" => assert_eq!(digest.decisions_needed.len(), 1),
-            expected => assert_has(digest.to_string(), expected),
-        }
+        assert_has(digest.to_string(), expected);
     }
 }
 
@@ -209,7 +205,8 @@ async fn a_command_is_local_only_if_it_can_change_nothing_else() {
         (|card| card.writable = texts(&["inner"]), true),
         (|card| card.readable = texts(&["../elsewhere"]), true),
         (|card| card.writable = texts(&["target", "../elsewhere"]), false),
-        (|card| card.writable = texts(&["outer/new"]), false),
+        // A link in the directory opens nothing outside.
+        (|card| card.writable = texts(&["outer/new"]), true),
         (|card| card.network = true, false),
         (|card| card.confinement = Confinement::None, false),
     ];

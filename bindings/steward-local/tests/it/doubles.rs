@@ -9,6 +9,7 @@ async fn corrected(edit: &str) -> World {
     let mut site = Site::new();
     site.card.writable = texts(&["."]);
     site.put("repo/list", "zero\n");
+    site.put("repo/.gitignore", "*.o\n");
     let world = site.open_patiently().await;
     let script = format!(
         r#"
@@ -50,11 +51,12 @@ async fn an_edit_is_there_once_unless_the_principal_calls_it_new() {
 }
 
 #[tokio::test]
-async fn a_command_that_appended_runs_again_only_once_it_is_approved() {
+async fn a_command_changes_a_file_again_only_once_that_is_approved() {
     for (edit, once, twice) in [
         (r#"sh("echo one >> list")"#, "zero\none\n", "zero\none\none\n"),
         (r#"sh("echo one | tee -a list; false")"#, "zero\none\n", "zero\none\none\n"),
         (r#"sh("echo one >>'made'; cp made list")"#, "one\n", "one\none\n"),
+        (r#"sh("sed -i s/z/z1/ list")"#, "z1ero\n", "z11ero\n"),
     ] {
         let world = corrected(edit).await.restart().await;
         let asked = world.pending().await;
@@ -88,7 +90,7 @@ async fn a_command_that_doubles_nothing_just_runs_again() {
     for edit in [
         r#"act("write", "repo/list", content=str(job["attempt"]) + old()) and sh("echo ran >> log")"#,
         r#"sh("sed -i s/zero/one/ list")"#,
-        r#"sh("date +%N > list; mkdir -p out")"#,
+        r#"sh("echo one > list; mkdir -p out; date +%N > made.o")"#,
     ] {
         let world = corrected(edit).await;
         assert_eq!(claims(&world.host.run().await.unwrap(), "worker"), ["done"], "{edit}");

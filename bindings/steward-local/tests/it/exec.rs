@@ -60,8 +60,17 @@ async fn the_environment_holds_only_what_the_card_names() {
     site.card.credentials.insert("KEY".into(), "vault:key".into());
     let world = site.open().await;
     let listed = ran(&world.under(all()).await, exec("env", &[])).await.stdout;
-    let usual =
-        ["CARGO_HOME=", "HOME=", "LANG=", "PATH=", "PWD=", "RUSTUP_HOME=", "SHLVL=", "TMPDIR="];
+    let usual = [
+        "CARGO_HOME=",
+        "GIT_CONFIG_SYSTEM=",
+        "GOPATH=",
+        "HOME=",
+        "LANG=",
+        "PATH=",
+        "PWD=",
+        "RUSTUP_HOME=",
+        "TMPDIR=",
+    ];
     let mut others: Vec<_> =
         listed.lines().filter(|line| !usual.iter().any(|it| line.starts_with(it))).collect();
     others.sort_unstable();
@@ -98,12 +107,42 @@ async fn no_part_of_a_credential_survives_at_a_cut() {
 }
 
 #[tokio::test]
-async fn the_scratch_folder_is_private_and_goes_with_the_program() {
+async fn an_orders_commands_share_a_home_and_each_has_its_own_temporary_folder() {
     let world = World::new().await;
-    let script = "cd && echo x > $TMPDIR/file && cat file >&2 && stat -c %a . >&2 && pwd";
-    let done = sh(&world.under(all()).await, script).await;
-    assert_eq!(done.stderr, "x\n700\n");
-    eventually(|| (!fs::exists(done.stdout.trim()).unwrap()).then_some(())).await;
+    let it = world.under(all()).await;
+    printed(&it, "echo 1 > ~/kept; echo 2 > /tmp/passing; echo 3 > /dev/shm/passing").await;
+    let reads = ["cat ~/kept", "cat /tmp/passing", "cat /dev/shm/passing"];
+    assert_eq!(possible(&it, &reads).await, reads[..1]);
+    assert!(possible(&world.under(all()).await, &reads).await.is_empty());
+}
+
+#[tokio::test]
+async fn rules_tell_the_projects_own_program_from_the_systems() {
+    let world = World::new().await;
+    for name in ["repo/node_modules/.bin/lint", "repo/.venv/bin/echo", "repo/build"] {
+        world.put(name, "#!/bin/sh\necho own");
+        fs::set_permissions(world.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    let only = async |names: &[&str]| {
+        let rule = Rule::allow(["exec"]).when("program", Condition::texts(names.iter().copied()));
+        world.under(grant().allow(["read"]).rule(rule)).await
+    };
+    let (system, own) = (
+        only(&["echo", "lint", "build"]).await,
+        only(&[".venv/bin/echo", "node_modules/.bin/lint", "./build"]).await,
+    );
+    for program in ["lint", ".venv/bin/echo", "notes/../build"] {
+        assert_eq!(ran(&own, exec(program, &[])).await.stdout, "own\n");
+        denial(&system, exec(program, &[])).await;
+    }
+    for program in ["echo", "/bin/echo"] {
+        assert_eq!(ran(&system, exec(program, &["system"])).await.stdout, "system\n");
+        denial(&own, exec(program, &[])).await;
+    }
+    assert_has(
+        denial(&system, exec("/opt/echo", &[])).await,
+        "neither in repo nor on the host's PATH",
+    );
 }
 
 #[tokio::test]

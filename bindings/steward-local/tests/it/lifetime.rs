@@ -1,81 +1,89 @@
 //! Nothing that a program starts outlives it, its deadline, its grant or the host.
 
-use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
-use steward_local::Local;
-use tokio::io::AsyncBufReadExt;
+use steward_local::{Ending, Local};
 
 use crate::support::*;
 
 /// Leaves one grandchild in the background and one that tries for a session of its own.
-const BROOD: &str = "sleep 600 & a=$!; setsid sleep 600 & echo $$ $a $!";
+fn brood(sleeper: &str) -> String {
+    format!("{sleeper} & (setsid {sleeper} || exec {sleeper}) &")
+}
+
+/// With namespaces and without.
+async fn worlds() -> [World; 2] {
+    let open = async |mut site: Site| {
+        site.card.cache = texts(&["sync"]);
+        site.open().await
+    };
+    [open(Site::new()).await, open(Site::new().without_namespaces()).await]
+}
 
 #[tokio::test]
 async fn grandchildren_end_with_their_program() {
-    let world = World::new().await;
-    let done = sh(&world.under(all()).await, BROOD).await;
-    assert!(done.success);
-    assert_dead(&done.stdout).await;
+    for world in worlds().await {
+        let (it, sleeper) = (world.under(all()).await, sleeper());
+        let script = format!("{} until [ -e sync/go ]; do sleep 0.01; done", brood(&sleeper));
+        let release = async {
+            until_running(&sleeper, 2).await;
+            world.put("repo/sync/go", "");
+        };
+        assert!(tokio::join!(sh(&it, &script), release).0.success);
+        until_running(&sleeper, 0).await;
+    }
 }
 
 #[tokio::test]
 async fn the_timeout_kills_the_whole_tree() {
-    let world = World::new().await;
-    let (it, script) = (world.under(all()).await, format!("trap '' TERM; {BROOD}; wait"));
-    // On a busy machine, the first deadline may come before the first line.
-    for timeout in [0.3, 3.0, 30.0] {
-        let done = ran(&it, exec("sh", &["-c", &script]).param("timeout", timeout)).await;
-        if !done.stdout.is_empty() {
-            return assert_dead(&done.stdout).await;
-        }
+    for world in worlds().await {
+        let (it, sleeper) = (world.under(all()).await, sleeper());
+        let script = shell(&format!("trap '' TERM; {} wait", brood(&sleeper))).param("timeout", 3);
+        let (done, ()) = tokio::join!(ran(&it, script), until_running(&sleeper, 2));
+        assert_eq!(done.ending, Ending::TimedOut);
+        until_running(&sleeper, 0).await;
     }
-    panic!("it never started");
 }
 
 #[tokio::test]
 async fn a_revocation_kills_the_participant_and_what_it_runs() {
-    let mut site = Site::new();
-    site.card.writable = texts(&["notes"]);
-    let world = site.open().await;
-    let script = format!(
-        "import os
-ask(act=dict(action='exec', resource='repo', params=dict(program='sh',
-    args=['-c', '{BROOD} %d > notes/ids; wait' % os.getpid()])))"
-    );
-    world.hire_python("worker", &script).await;
-    world.host.steward().submit((order("work", "worker"), all())).await.unwrap();
-    let revoke = async {
-        let ids = eventually(|| world.get("repo/notes/ids").filter(|it| it.ends_with('\n'))).await;
-        world.host.principal().revoke("work", "stop").await.unwrap();
-        assert_dead(&ids).await;
-    };
-    world.host.run_until(revoke).await.unwrap();
+    for world in worlds().await {
+        let sleeper = sleeper();
+        let script = format!(
+            "import subprocess\nsubprocess.Popen({sleeper:?}.split())\nsh('{} wait')",
+            brood(&sleeper)
+        );
+        world.hire_python("worker", &script).await;
+        world.host.steward().submit((order("work", "worker"), all())).await.unwrap();
+        let revoke = async {
+            until_running(&sleeper, 3).await;
+            world.host.principal().revoke("work", "stop").await.unwrap();
+            until_running(&sleeper, 0).await;
+        };
+        world.host.run_until(revoke).await.unwrap();
+    }
 }
 
 #[tokio::test]
 #[ignore = "the host that another test kills"]
 async fn doomed_host() {
-    let Some(folder) = std::env::var_os("DOOMED_HOST") else { return };
-    let card = command_card("worker", &["sh", "-c", &format!("{BROOD}; wait")]);
-    let mut child = Local::new(folder).spawn(&card).await.unwrap();
-    let ids = tokio::io::BufReader::new(child.stdout).lines().next_line().await;
-    println!("\nids {}", ids.unwrap().unwrap());
-    child.process.wait().await.unwrap();
+    let Ok(sleeper) = std::env::var("DOOMED_HOST") else { return };
+    let card = command_card("worker", &["sh", "-c", &format!("{} wait", brood(&sleeper))]);
+    let mut isolated = Local::new("/").spawn(&card).await.unwrap();
+    let _restricted = Local::new("/").without_namespaces().spawn(&card).await.unwrap();
+    isolated.process.wait().await.unwrap();
 }
 
 #[tokio::test]
 async fn children_die_when_the_host_is_killed() {
-    let folder = tempfile::tempdir().unwrap();
-    let mut host = Command::new(std::env::current_exe().unwrap())
-        .args(["--ignored", "--nocapture", "doomed_host"])
-        .envs([("DOOMED_HOST", folder.path()), ("TMPDIR", folder.path())])
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let mut lines = BufReader::new(host.stdout.take().unwrap()).lines().map(Result::unwrap);
-    let ids = lines.find_map(|line| line.strip_prefix("ids ").map(str::to_owned)).unwrap();
+    let (folder, sleeper) = (tempfile::tempdir().unwrap(), sleeper());
+    let mut host = Command::new(std::env::current_exe().unwrap());
+    host.args(["--ignored", "doomed_host"])
+        .env("DOOMED_HOST", &sleeper)
+        .env("TMPDIR", folder.path());
+    let mut host = host.stdout(Stdio::null()).spawn().unwrap();
+    until_running(&sleeper, 4).await;
     host.kill().unwrap();
     host.wait().unwrap();
-    assert_dead(&ids).await;
+    until_running(&sleeper, 0).await;
 }

@@ -94,9 +94,11 @@ async fn a_hang_ends_at_the_deadline_or_when_patience_runs_out() {
 
 #[tokio::test]
 async fn a_grandchild_that_holds_the_pipe_is_killed() {
-    let why = reason("sleep 600 & echo $! >&2").await;
+    let sleeper = sleeper();
+    let why =
+        reason(&format!("{sleeper} & until grep -q ^sleep /proc/$!/cmdline; do :; done")).await;
     assert_has(&why, "exited with code 0");
-    assert_dead(why.rsplit(' ').next().unwrap()).await;
+    until_running(&sleeper, 0).await;
 }
 
 #[tokio::test]
@@ -109,6 +111,6 @@ async fn a_program_that_cannot_start_says_why() {
     let world = World::new().await;
     world.put("tool", "#!/no/such/interpreter\n");
     std::fs::set_permissions(world.path("tool"), PermissionsExt::from_mode(0o755)).unwrap();
-    assert_has(reason_in(&world, &["./tool"]).await, "could not be started");
+    assert_has(reason_in(&world, &["./tool"]).await, "cannot start");
     assert_has(world.local.participant(&command_card("x", &[])).unwrap_err().cause, "`command`");
 }

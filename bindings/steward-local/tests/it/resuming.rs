@@ -1,7 +1,7 @@
 //! Programs in Python that are stopped, and taken up again.
 
 use steward_core::artifacts::{OrderStatus, Resume};
-use steward_core::{Matter, Passage};
+use steward_core::{Matter, Passage, Runner};
 
 use crate::support::*;
 
@@ -133,6 +133,7 @@ async fn a_command_that_the_principal_calls_done_has_the_usual_output() {
     let world = with_bank().open_patiently().await;
     let (it, pay) = (world.under(all()).await, exec("sh", &["-c", "echo paid >> ../bank/ledger"]));
     let Ok(Passage::Permit(permit)) = it.gate().pass(pay.clone()).await else { panic!() };
+    world.directory().run(&permit).await.unwrap();
     drop(permit);
     let id = it.order().work_order_id.clone();
     it.fail("it crashed").await.unwrap();
@@ -141,7 +142,7 @@ async fn a_command_that_the_principal_calls_done_has_the_usual_output() {
     let ran = ran(&world.host.steward().begin(id).await.unwrap(), pay).await;
     assert!(ran.success);
     assert_has(ran.summary, "real output is not known");
-    assert_eq!(world.get("bank/ledger").unwrap(), "");
+    assert_eq!(world.get("bank/ledger").unwrap(), "paid\n");
 }
 
 #[tokio::test]

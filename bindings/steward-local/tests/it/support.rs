@@ -1,5 +1,6 @@
 //! One temporary folder with a store, a run file and a managed directory side by side.
 
+use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ use steward_core::artifacts::{
     StewardRelationship, WorkOrder,
 };
 use steward_core::{
-    ActError, Attempt, Digest, Host, MemoryStore, Pending, Plan, Request, Runner, Work,
+    ActError, Attempt, Digest, Done, Host, MemoryStore, Pending, Plan, Request, Runner, Work,
 };
 use steward_local::{Directory, Entry, Local, Ran};
 use tempfile::TempDir;
@@ -33,6 +34,7 @@ impl Site {
         let folder = tempfile::tempdir().unwrap();
         let local = Local::new(&folder)
             .protect(folder.path().join(store))
+            .notices(|text| eprintln!("{text}"))
             .protect_from_writing(folder.path().join("run.yaml"))
             .credentials(|reference| (reference == "vault:key").then(|| "opensesame42".into()));
         let mut card = ResourceCard::new("repo", "directory").unwrap();
@@ -42,6 +44,11 @@ impl Site {
         site.put("run.yaml", "the run file");
         site.put("repo/notes/a.md", "a");
         site
+    }
+
+    /// As where user namespaces are not available.
+    pub fn without_namespaces(self) -> Self {
+        Self { local: self.local.without_namespaces(), ..self }
     }
 
     pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
@@ -267,6 +274,10 @@ pub fn exec(program: &str, args: &[&str]) -> Request {
     Request::new("exec", "repo").param("program", program).param("args", json!(args))
 }
 
+pub fn shell(script: &str) -> Request {
+    exec("sh", &["-c", script])
+}
+
 pub async fn output(attempt: &Attempt, request: Request) -> Value {
     attempt.act(request).await.unwrap().output
 }
@@ -276,7 +287,7 @@ pub async fn ran(attempt: &Attempt, request: Request) -> Ran {
 }
 
 pub async fn sh(attempt: &Attempt, script: &str) -> Ran {
-    ran(attempt, exec("sh", &["-c", script])).await
+    ran(attempt, shell(script)).await
 }
 
 pub async fn names(attempt: &Attempt, folder: &str) -> Vec<String> {
@@ -331,12 +342,82 @@ pub async fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
     panic!("it did not come about within a minute");
 }
 
-/// Waits until the processes with these ids, separated by spaces, have ended.
-pub async fn assert_dead(ids: &str) {
-    assert!(!ids.trim().is_empty());
-    for id in ids.split_whitespace().map(|id| id.parse::<u32>().unwrap()) {
-        let alive =
-            || fs::read_to_string(format!("/proc/{id}/stat")).is_ok_and(|it| !it.contains(") Z"));
-        eventually(|| (!alive()).then_some(())).await;
+/// A command that sleeps for ten minutes, and that no other test runs.
+pub fn sleeper() -> String {
+    static NEXT: AtomicU32 = AtomicU32::new(1);
+    format!("sleep 600.{:08}{:04}", std::process::id(), NEXT.fetch_add(1, Ordering::Relaxed))
+}
+
+/// Waits until exactly so many processes run this command. Their own ids mean nothing out here.
+pub async fn until_running(command: &str, count: usize) {
+    let words = format!("{command} ").replace(' ', "\0");
+    let running = || {
+        let processes = fs::read_dir("/proc").unwrap().flatten();
+        processes
+            .filter(|it| fs::read_to_string(it.path().join("cmdline")).is_ok_and(|it| it == words))
+            .count()
+    };
+    eventually(|| (running() == count).then_some(())).await;
+}
+
+/// Runs a script, and calls `during` where that says `PAUSE`. The card needs `cache: [sync]`.
+pub async fn interrupted(
+    world: &World,
+    attempt: &Attempt,
+    script: &str,
+    during: impl FnOnce(),
+) -> Result<Done, ActError> {
+    let pause = ": > sync/paused; until [ -e sync/go ]; do sleep 0.01; done; rm sync/*";
+    let meanwhile = async {
+        eventually(|| world.get("repo/sync/paused")).await;
+        during();
+        world.put("repo/sync/go", "");
+    };
+    tokio::join!(attempt.act(shell(&script.replace("PAUSE", pause))), meanwhile).0
+}
+
+/// Those of the shell commands that succeed and are not denied.
+pub async fn possible<'a>(attempt: &Attempt, commands: &[&'a str]) -> Vec<&'a str> {
+    let mut possible = Vec::new();
+    for command in commands {
+        let done = attempt.act(shell(command)).await;
+        assert!(matches!(done, Ok(_) | Err(ActError::Denied(_))), "{command}: {done:?}");
+        possible.extend(done.is_ok_and(|it| it.output["success"] == true).then_some(*command));
     }
+    possible
+}
+
+pub async fn world_with(change: impl FnOnce(&mut ResourceCard)) -> World {
+    let mut site = Site::new();
+    change(&mut site.card);
+    site.open().await
+}
+
+/// Each entry outside `.git`, with its mode and content.
+pub fn tree(path: &Path) -> BTreeMap<PathBuf, String> {
+    let (mut all, mut open) = (BTreeMap::new(), vec![path.to_owned()]);
+    while let Some(entry) = open.pop() {
+        let found = entry.symlink_metadata().unwrap();
+        let content =
+            found.is_file().then(|| fs::read(&entry).ok().map(|it| it.escape_ascii().to_string()));
+        let state = format!("{:?} {:?} {content:?}", found.permissions(), entry.read_link().ok());
+        all.insert(entry.strip_prefix(path).unwrap().to_owned(), state);
+        let entries = found.is_dir().then(|| entry.read_dir().unwrap()).into_iter().flatten();
+        open.extend(entries.map(|it| it.unwrap().path()).filter(|it| !it.ends_with(".git")));
+    }
+    all
+}
+
+/// The standard output of a script that has to succeed.
+pub async fn printed(attempt: &Attempt, script: &str) -> String {
+    let ran = sh(attempt, script).await;
+    assert!(ran.success, "{script}: {ran:#?}");
+    ran.stdout
+}
+
+/// The notes on a script that has to fail.
+pub async fn hints(attempt: &Attempt, script: &str) -> String {
+    let ran = sh(attempt, script).await;
+    assert!(!ran.success, "{script}: {ran:#?}");
+    ran.notes.join("\n")
 }

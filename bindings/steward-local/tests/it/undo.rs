@@ -1,9 +1,7 @@
 //! Before a program with `resume: replay` starts afresh, its local changes are taken back.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use steward_core::artifacts::Resume;
@@ -29,18 +27,6 @@ impl Runner for Twice {
         self.0.undo(kept, lease).await?;
         self.0.undo(kept, lease).await
     }
-}
-
-/// Each entry outside `.git`, with its mode and content.
-pub fn tree(path: &Path) -> BTreeMap<PathBuf, String> {
-    let found = path.symlink_metadata().unwrap();
-    let content = (path.read_link().ok(), fs::read(path).ok().filter(|_| found.is_file()));
-    let mut all = BTreeMap::from([(path.into(), format!("{:?} {content:?}", found.permissions()))]);
-    if found.is_dir() {
-        let entries = path.read_dir().unwrap().map(|it| it.unwrap().path());
-        all.extend(entries.filter(|it| !it.ends_with(".git")).flat_map(|it| tree(&it)));
-    }
-    all
 }
 
 fn project() -> Site {
@@ -119,9 +105,8 @@ async fn every_kind_of_change_is_undone() {
 }
 
 #[tokio::test]
-async fn what_git_ignores_and_what_others_add_stays() {
-    let calls =
-        r#"sh("mkdir target; echo 1 > target/built"), act("write", "repo/new/a", content="")"#;
+async fn a_cache_and_what_others_add_stay() {
+    let calls = r#"sh("mkdir target; : > target/CACHEDIR.TAG; echo 1 > target/built"), act("write", "repo/new/a", content="")"#;
     let world = work_in(project(), calls).await;
     world.put("repo/new/b", "the owner's");
     assert_eq!(correct(&world).await, None);
@@ -153,8 +138,8 @@ async fn a_later_change_by_somebody_else_is_never_overwritten() {
 #[tokio::test]
 async fn what_cannot_be_undone_is_put_to_the_principal_with_its_cause() {
     for (calls, cause) in [
-        (r#"sh("git tag v1")"#, "it changed Git's refs/tags/v1 in repo"),
-        (r#"sh("mkfifo pipe")"#, "repo/pipe is not an ordinary file"),
+        (r#"sh("git init -q tools")"#, "a repository other than the directory's own"),
+        (r#"sh("rm large")"#, "what repo/large held was too large to keep"),
         (r#"act("delete", "repo/large")"#, "what repo/large held was too large to keep"),
     ] {
         let site = project();

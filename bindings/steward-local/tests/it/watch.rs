@@ -10,7 +10,6 @@ use steward_core::{
 use steward_local::Directory;
 
 use crate::support::*;
-use crate::undo::tree;
 
 /// Reads and writes in place, as an MCP server does.
 struct Tool(Directory);

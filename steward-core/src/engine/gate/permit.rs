@@ -159,9 +159,13 @@ impl ActionPermitted {
         let judgement = match self.check {
             Some(index) => {
                 let named = state.check_request(order, index)?;
-                let same = |name| call.params.get(name) == named.params.get(name);
-                let same =
-                    call.resources == named.resources && ["program", "args"].map(same) == [true; 2];
+                // Rules know a project's own program by its path.
+                let program = |params: &crate::policy::Params| {
+                    Some(params.get("program")?.as_str()?.rsplit('/').next()?.to_owned())
+                };
+                let same = call.resources == named.resources
+                    && call.params.get("args") == named.params.get("args")
+                    && program(&call.params) == program(&named.params);
                 ensure!(
                     same && call.is_command(),
                     Forbidden,

@@ -45,6 +45,8 @@ pub(in crate::directory) struct Change {
     pub after: State,
     pub role: Role,
     pub old_size: u64,
+    /// Whether the new content of a small file that Git ignores starts with all of the old.
+    pub appends: bool,
     #[serde(skip)]
     pub old_content: Option<Vec<u8>>,
     #[serde(skip)]
@@ -170,7 +172,16 @@ impl Root {
                 (old.as_ref().map_or(0, Metadata::len), old.as_ref().map(stamp));
             let (modified, source) =
                 new.map(|(found, path)| (found.modified().ok(), path)).unwrap_or_default();
-            let change = Change { path, before, after, role, old_size, old_content, stamp, source };
+            let is_kept = |old: &Vec<u8>| {
+                let mut start = vec![0; old.len()];
+                File::open(&source).and_then(|mut it| it.read_exact(&mut start)).is_ok()
+                    && start == *old
+            };
+            let appends = role == Role::Ignored
+                && matches!(after, State::File { .. })
+                && old_content.as_ref().is_some_and(is_kept);
+            let change =
+                Change { path, before, after, role, old_size, appends, old_content, stamp, source };
             if is_index(&change.path) && self.is_refresh(&change) {
                 continue;
             }

@@ -52,8 +52,13 @@ impl<'a> Judge<'a> {
         let write = writes.then(|| {
             let mut effect = self.effect_at(path, false);
             effect.version = Some(after.version());
-            effect.builds_on_old =
-                *role == Role::Source && change.replaces_content() && git_part(path).is_none();
+            // A build rewrites what Git ignores every time, so there only an append counts.
+            effect.builds_on_old = change.replaces_content()
+                && match role {
+                    Role::Source => git_part(path).is_none(),
+                    Role::Ignored => change.appends,
+                    Role::Cache => false,
+                };
             effect
         });
         deletes.then(|| self.effect_at(path, true)).into_iter().chain(write)
@@ -128,9 +133,9 @@ impl<'a> Judge<'a> {
             removed = removed
                 .filter(|it| entry.path.starts_with(it))
                 .or(entry.new.is_none().then_some(&entry.path));
-            bars.push(
-                (!entry.is_passed_through()).then(|| self.bar(entry, view, removed)).flatten(),
-            );
+            let is_touched = !entry.is_passed_through()
+                || view.withheld.unreadable.around(&entry.path).is_some();
+            bars.push(is_touched.then(|| self.bar(entry, view, removed)).flatten());
         }
         let (mut private, mut is_private) = (Vec::new(), vec![false; touched.len()]);
         for (index, top) in touched.iter().enumerate().filter(|(index, _)| bars[*index].is_none()) {

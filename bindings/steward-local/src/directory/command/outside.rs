@@ -74,17 +74,19 @@ impl Outside {
             Opened { connections: (!is_service).then_some(sender), ..Opened::default() };
         let (mut asked, mut writes, mut notes) = (Vec::new(), Vec::new(), Vec::new());
         for (effect, path) in listed {
-            match command.rules.of_effect(&effect) {
+            let mut effects = command.rules.on_whole(effect.clone());
+            match command.rules.of_all(&effects) {
                 Verdict::Allow if effect.by_card => opened.readable.push(path),
                 Verdict::Allow if !is_service => {
                     opened.writable.push(path);
-                    writes.push(effect);
+                    writes.append(&mut effects);
                 }
-                Verdict::Confirm if !is_service => asked.push(effect),
+                Verdict::Confirm if !is_service => asked.append(&mut effects),
                 _ => {
                     notes.push(format!("the grant does not let it {effect}"));
-                    let may_read =
-                        command.rules.restriction("read", &effect.resource) == Verdict::Allow;
+                    let reads =
+                        command.rules.on_whole(by_card(Effect::new("read", effect.resource)));
+                    let may_read = command.rules.of_all(&reads) == Verdict::Allow;
                     opened.readable.extend(may_read.then_some(path));
                 }
             }
@@ -135,12 +137,13 @@ impl Outside {
             };
             if !self.hosts.contains_key(&name) && self.hosts.len() < MAX_HOSTS {
                 // Nobody can tell what a connection carries, so it counts as reading and writing.
-                let effects = Vec::from(["read", "write"].map(|action| Effect::new(action, &name)));
-                let verdict = effects.iter().map(|it| command.rules.of_effect(it)).min();
-                let answer = match verdict {
+                let effects = ["read", "write"]
+                    .map(|action| command.rules.on_whole(Effect::new(action, &name)))
+                    .concat();
+                let answer = match command.rules.of_all(&effects) {
                     _ if !self.has_network => Err("put `network: true` on the card".to_owned()),
-                    Some(Verdict::Deny) => {
-                        Err("that takes a grant that may read and write it".to_owned())
+                    Verdict::Deny => {
+                        Err("that takes a grant that may read and write all of it".to_owned())
                     }
                     _ => permit.propose(effects.clone(), None).await.map_err(|it| it.to_string()),
                 };

@@ -9,9 +9,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use rustix::fs::{XattrFlags, lsetxattr};
+
 use super::masks::Attributes;
 use super::session::{Session, lock};
-use super::walk::is_opaque;
+use super::walk::{OPAQUE, is_opaque};
 use crate::directory::Root;
 use crate::directory::state::{changed_at, version_of};
 use crate::guard::entries;
@@ -102,6 +104,10 @@ fn merge(upper: &Path, lower: &Path) -> io::Result<()> {
             merge(&entry, &lower.join(entry.file_name().unwrap_or_default()))?;
         }
     } else {
+        // What it replaces may have hidden a real folder.
+        if found.is_dir() && lower.symlink_metadata().is_ok() {
+            lsetxattr(upper, OPAQUE, b"y", XattrFlags::empty())?;
+        }
         Scratch::remove(lower);
         fs::rename(upper, lower)?;
     }
