@@ -8,6 +8,7 @@ use rmcp::service::{ClientLifecycleMode, RunningService, serve_client_with_lifec
 use rmcp::{Peer, RoleClient};
 use steward_core::artifacts::ResourceCard;
 use steward_local::{Child, Local, Process};
+use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
@@ -17,7 +18,7 @@ const STARTING: Duration = Duration::from_secs(60);
 /// Starts its server when it is first needed, and again after it has ended.
 pub(crate) struct Connection {
     local: Local,
-    card: ResourceCard,
+    pub(crate) card: ResourceCard,
     current: Mutex<Option<Arc<Running>>>,
 }
 
@@ -55,17 +56,9 @@ impl Connection {
     async fn start(&self) -> Result<Running, String> {
         let child = self.local.spawn(&self.card).await.map_err(|error| error.to_string())?;
         let Child { stdin, stdout, mut process } = child;
-        // No roots, which would replace the server's own limits, and no way to ask a model or a user.
-        let config = ClientConfig::new(ClientCapabilities::default(), crate::implementation());
-        let lifecycle = ClientLifecycleMode::Auto {
-            preferred_versions: vec![ProtocolVersion::V_2026_07_28],
-            legacy_version: None,
-        };
-        let started = serve_client_with_lifecycle(config, (stdout, stdin), lifecycle);
-        let cause = match timeout(STARTING, started).await {
-            Ok(Ok(service)) => return Ok(Running { service, _process: process }),
-            Ok(Err(error)) => error.to_string(),
-            Err(_) => format!("it did not answer within {} seconds", STARTING.as_secs()),
+        let cause = match greet(stdin, stdout).await {
+            Ok(service) => return Ok(Running { service, _process: process }),
+            Err(cause) => cause,
         };
         process.kill();
         process.wait().await.ok();
@@ -73,4 +66,21 @@ impl Connection {
         let cause = said.map_or(cause, |said| format!("its standard error ends: {said}"));
         Err(format!("the server of {} did not start: {cause}", self.card.resource_id))
     }
+}
+
+/// Opens the protocol with a server that has just started.
+pub(crate) async fn greet(
+    stdin: ChildStdin,
+    stdout: ChildStdout,
+) -> Result<RunningService<RoleClient, ClientConfig>, String> {
+    // No roots, which would replace the server's own limits, and no way to ask a model or a user.
+    let config = ClientConfig::new(ClientCapabilities::default(), crate::implementation());
+    let lifecycle = ClientLifecycleMode::Auto {
+        preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+        legacy_version: None,
+    };
+    let started =
+        timeout(STARTING, serve_client_with_lifecycle(config, (stdout, stdin), lifecycle)).await;
+    let late = |_| format!("it did not answer within {} seconds", STARTING.as_secs());
+    started.map_err(late)?.map_err(|error| error.to_string())
 }

@@ -5,6 +5,7 @@
 //!
 //! Both run within a Tokio runtime. `docs/mcp.md` says what is enforced and what rests on trust.
 
+mod command;
 mod connection;
 mod gateway;
 mod resource;

@@ -12,17 +12,19 @@ use rmcp::service::ServiceError;
 use serde_json::{Map, Value, json};
 use steward_core::artifacts::{Health, MAX_FILE_BYTES, ResourceCard, ResourceId, Timestamp};
 use steward_core::{
-    ActError, Failure, Lease, Permit, Request, Resolution, Runner, Versions, async_trait,
+    ActError, Failure, InDoubt, Lease, Permit, Reconciled, Request, Resolution, Runner, Versions,
+    async_trait,
 };
 use steward_local::{Directory, Local};
 use steward_tools::{Mapped, Mapping, ResolvedCall};
 use tokio::sync::RwLock;
 use tokio::time::timeout;
 
-use crate::connection::Connection;
+use crate::command;
+use crate::connection::{Connection, Running};
 
 /// How long one call may take before its server counts as hung, and is replaced.
-const LONGEST_CALL: Duration = Duration::from_secs(10 * 60);
+pub(crate) const LONGEST_CALL: Duration = Duration::from_secs(10 * 60);
 
 /// Why a card cannot be served.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -59,6 +61,12 @@ struct Server {
     /// If it has a folder: held alone by a call that changes something, so that no call's paths are
     /// moved under it by another.
     layout: Option<RwLock<()>>,
+}
+
+/// Where a call is carried out.
+enum Place<'a> {
+    Server(Arc<Running>),
+    View(&'a Directory),
 }
 
 impl McpResource {
@@ -126,17 +134,22 @@ fn read_mapping(local: &Local, written: &str) -> Result<Mapping, Failure> {
 #[async_trait]
 impl Runner for McpResource {
     async fn resolve(&self, request: &Request) -> Result<Resolution, String> {
-        Ok(self.0.mapped.resolve(request)?.resolution().clone())
+        let resolution = self.0.mapped.resolve(request)?.resolution().clone();
+        let view = command::view_for(self.0.directory.as_ref(), &resolution.touches).await;
+        Ok(Resolution { atomic: view.is_some(), ..resolution })
     }
 
     async fn run(&self, permit: &Permit) -> Result<Value, ActError> {
-        let Server { id, mapped, connection, layout, .. } = &*self.0;
-        let (request, server) =
-            (permit.request(), connection.get().await.map_err(ActError::Failed)?);
+        let (Server { id, mapped, connection, directory, layout }, request) =
+            (&*self.0, permit.request());
         let _held = match layout {
             Some(layout) if mapped.only_reads(&request.action) => (Some(layout.read().await), None),
             Some(layout) => (None, Some(layout.write().await)),
             None => (None, None),
+        };
+        let place = match command::view_for(directory.as_ref(), permit.touches()).await {
+            Some(directory) => Place::View(directory),
+            None => Place::Server(connection.get().await.map_err(ActError::Failed)?),
         };
         let call =
             mapped.resolve(request).ok().filter(|it| it.resolution().touches == permit.touches());
@@ -145,6 +158,16 @@ impl Runner for McpResource {
         let call = call.ok_or_else(moved)?;
         let arguments = call.arguments(request).unwrap_or_else(|| request.params.clone());
         let params = CallToolRequestParams::new(request.action.clone()).with_arguments(arguments);
+        let server = match place {
+            Place::Server(server) => server,
+            Place::View(directory) => {
+                return output(
+                    command::run(directory, &connection.card, params, permit).await?,
+                    &call,
+                    permit,
+                );
+            }
+        };
         let watching = call.watch(permit).await?;
         let answer = timeout(LONGEST_CALL, server.peer().call_tool_once(params)).await;
         if answer.is_err() {
@@ -169,6 +192,21 @@ impl Runner for McpResource {
 
     async fn probe(&self) -> Health {
         self.tools().await.map_or(Health::Unavailable, |_| Health::Available)
+    }
+
+    async fn reconcile(&self, action: &InDoubt) -> Reconciled {
+        let Some(directory) = self.0.directory.as_ref().filter(|_| action.request.atomic) else {
+            return Reconciled::Unknown;
+        };
+        match directory.reconcile(action).await {
+            Reconciled::Done(ran) => {
+                let result = serde_json::from_value(ran).ok().map(command::result_of);
+                result
+                    .and_then(|it| plain(it.content, it.structured_content).ok())
+                    .map_or(Reconciled::Unknown, Reconciled::Done)
+            }
+            other => other,
+        }
     }
 
     async fn versions(&self, request: &Request) -> Result<Versions, String> {
@@ -196,18 +234,22 @@ impl Runner for McpResource {
 
 fn output(result: CallToolResult, call: &ResolvedCall, permit: &Permit) -> Result<Value, ActError> {
     let CallToolResult { mut content, mut structured_content, is_error, .. } = result;
-    let text = |content: &[ContentBlock]| {
-        let texts = content.iter().filter_map(|block| Some(&*block.as_text()?.text));
-        texts.collect::<Vec<_>>().join("\n")
-    };
     if is_error == Some(true) {
-        return Err(call.error(&text(&content)));
+        return Err(call.error(&text_of(&content)));
     }
     if call.is_listing() {
         // The mapping tells how to find entries in the text alone.
         structured_content = None;
-        content = vec![ContentBlock::text(call.filter(permit, &text(&content)))];
+        content = vec![ContentBlock::text(call.filter(permit, &text_of(&content)))];
     }
+    plain(content, structured_content)
+}
+
+pub(crate) fn text_of(content: &[ContentBlock]) -> String {
+    Vec::from_iter(content.iter().filter_map(|block| Some(&*block.as_text()?.text))).join("\n")
+}
+
+fn plain(content: Vec<ContentBlock>, structured_content: Option<Value>) -> Result<Value, ActError> {
     let content = serde_json::to_value(content).map_err(|it| ActError::Unknown(it.to_string()))?;
     let structured = structured_content.map(|it| ("structuredContent".to_owned(), it));
     Ok(Map::from_iter([("content".to_owned(), content)].into_iter().chain(structured)).into())

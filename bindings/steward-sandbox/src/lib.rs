@@ -28,6 +28,7 @@ mod sys;
 pub use layout::{Layout, Mount, Overlay};
 pub use namespaces::{Namespaces, unmapped_id};
 pub use network::{Connection, Network};
+pub use rename::Renames;
 pub use restricted::{Right, spawn_restricted};
 pub use running::{Running, Usage};
 pub use start::{Sandbox, StartError};

@@ -9,6 +9,7 @@ use std::ffi::{CStr, CString, OsString};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 
 use rustix::io::{Errno, Result};
 use rustix::process::{Resource, Rlimit, chdir, getrlimit, ioctl_tiocsctty, setrlimit, setsid};
@@ -22,7 +23,7 @@ use crate::mounts::{Mounts, c_string};
 use crate::running::Running;
 use crate::sockets::Sockets;
 use crate::sys::{self, Stack, Strings};
-use crate::{Connection, Namespaces, filter, rename, unmapped_id};
+use crate::{Connection, Namespaces, Renames, filter, rename, unmapped_id};
 
 /// A program that is about to start in namespaces.
 #[derive(Debug)]
@@ -49,6 +50,8 @@ pub struct Sandbox<'a> {
     pub file_size: u64,
     /// Where each TCP connection that it tries is reported, to wait for an answer.
     pub connections: Option<UnboundedSender<Connection>>,
+    /// Where its renames in overlays are noted.
+    pub renames: Arc<Mutex<Renames>>,
 }
 
 /// Why a program did not start.
@@ -142,11 +145,12 @@ impl Sandbox<'_> {
         let (init, program) = init.zip(program).ok_or(io::Error::from(Errno::CHILD))?;
         let running = Running::new(init, program, lifeline)?;
         if let Some(listener) = listener {
+            let renames = self.renames;
             supervise(listener, move |call| match (call.number(), &self.connections) {
                 (libc::SYS_connect, Some(connections)) => {
                     Connection::of(call).into_iter().for_each(|it| drop(connections.send(it)));
                 }
-                _ => rename::prepare(call, &overlays),
+                _ => rename::prepare(call, &overlays, &renames),
             })?;
         }
         Ok(running)

@@ -79,7 +79,9 @@ fn anchored(command: &[String], folder: Option<&str>) -> Vec<String> {
     let anchor = |word: &str| Path::new(folder).join(word).to_string_lossy().into_owned();
     let in_folder = program.contains('/') && !program.starts_with("~/");
     let argument = |word: &String| match word.starts_with('-') {
-        true => word.split_once('=').map_or(word.clone(), |(name, path)| format!("{name}={}", anchor(path))),
+        true => word
+            .split_once('=')
+            .map_or(word.clone(), |(name, path)| format!("{name}={}", anchor(path))),
         false => anchor(word),
     };
     let program = if in_folder { anchor(program) } else { program.clone() };

@@ -19,12 +19,15 @@ use super::rules::Rules;
 use super::unreadable::Unreadable;
 use super::{Directory, Ending, Ran, Root};
 use crate::error::cause;
-use crate::process::{Access, Capture, Child, Complaint, GitUser, Launch, Process};
+use crate::guard::real;
+use crate::process::{Access, Capture, Child, Complaint, GitUser, Launch, Process, Program};
 
 /// What a permit says of a command, in a form that can go to another thread.
 pub(super) struct Command {
     pub call: Call,
     pub rules: Rules,
+    /// The program on the card, if that is what runs.
+    server: Option<Program>,
     /// The name under which its program was judged.
     judged: Option<String>,
     secrets: HashMap<String, String>,
@@ -41,24 +44,25 @@ pub(super) struct Withheld {
 
 impl Directory {
     pub(super) async fn exec(&self, job: Job, permit: &Permit) -> Result<Value, ActError> {
-        let references = self.0.terms.credentials.values();
-        let secrets =
-            references.filter_map(|it| Some((it.clone(), permit.credential(it)?.to_owned())));
-        let command = Arc::new(Command {
-            call: Call::parse(permit.request()).map_err(ActError::Failed)?,
-            rules: Rules::of(permit),
-            judged: permit.params().get("program").and_then(Value::as_str).map(str::to_owned),
-            secrets: secrets.collect(),
-        });
+        let call = Call::parse(permit.request()).map_err(ActError::Failed)?;
+        let command = Arc::new(Command::new(&self.0, call, None, permit));
         #[cfg(target_os = "linux")]
-        if self.blocking(Root::has_view).await.map_err(ActError::Failed)? {
-            return self.transact(job, command, permit).await;
+        if self.has_view().await {
+            return self.transact(super::command::Run::Exec(job), command, permit).await;
         }
         self.run_in_place(job, command, permit).await
     }
 }
 
 impl Command {
+    pub fn new(root: &Root, call: Call, server: Option<Program>, permit: &Permit) -> Self {
+        let references = root.terms.credentials.values();
+        let secrets =
+            references.filter_map(|it| Some((it.clone(), permit.credential(it)?.to_owned())));
+        let judged = permit.params().get("program").and_then(Value::as_str).map(str::to_owned);
+        Self { call, rules: Rules::of(permit), server, judged, secrets: secrets.collect() }
+    }
+
     #[cfg(target_os = "linux")]
     pub fn is_secret_in(&self, content: &[u8]) -> bool {
         let text = String::from_utf8_lossy(content);
@@ -169,7 +173,25 @@ impl Root {
         command: &Command,
         mut access: Access,
         start: impl FnOnce(Launch) -> Result<Child, String>,
-    ) -> Result<Started, ActError> {
+    ) -> Result<Child, ActError> {
+        for cache in &self.cache.outside {
+            access.prepare_folder(&real(cache));
+            access.writable(cache);
+        }
+        let (local, git) = (&self.local, Some(self.git_user()));
+        if let Some(server) = &command.server {
+            let program =
+                server.open(local, &mut access, Some(&self.path)).map_err(ActError::Failed)?;
+            let (args, folder) = (&server.command[1..], &real(local.base()));
+            let launch = Launch {
+                args,
+                folder,
+                git,
+                listens: true,
+                ..Launch::new(local, &self.terms, &program, access)
+            };
+            return start(launch).map_err(ActError::Failed);
+        }
         let found =
             self.find_program(&route.path, &command.call.program).map_err(ActError::Failed)?;
         if command.judged.as_ref() != Some(&found.name) {
@@ -180,10 +202,8 @@ impl Root {
             (found.path.map_err(ActError::Failed)?, self.search_path(&route.path));
         self.folder(&route.path).map_err(|error| route.failed(error))?;
         self.open_installations(&mut access, &program, &search_path);
-        self.cache.outside.iter().for_each(|path| access.writable(path));
         let folder = &PathBuf::from_iter(self.path.join(&route.path).components());
-        let (args, console, git) =
-            (&command.call.args, self.local.given_console(), Some(self.git_user()));
+        let (args, console) = (&command.call.args, local.given_console());
         let mut launch = Launch {
             args,
             folder,
@@ -192,7 +212,7 @@ impl Root {
             ..Launch::new(&self.local, &self.terms, &program, access)
         };
         launch.env.extend(std::env::join_paths(search_path).map(|path| ("PATH".into(), path)));
-        start(launch).map(Started::from).map_err(ActError::Failed)
+        start(launch).map_err(ActError::Failed)
     }
 
     /// Says which of a failed command's complaints are about what was kept from it.
@@ -206,9 +226,12 @@ impl Root {
             if withheld.unreadable.around(below).is_some() {
                 let name = resource(&self.id, below);
                 hints.push(format!(
-                    "the grant may not read {name} without approval, so commands cannot open it"
+                    "the grant may not read {name}, or only with approval, so commands cannot open it"
                 ));
-            } else if read_only && git_part(&path).is_some() {
+            } else if read_only
+                && git_part(&path).is_some()
+                && !self.listed(&self.terms.writable).covers(".git".as_ref())
+            {
                 hints.push("commands change `.git` only if the card lists it under `writable`, and the grant may write it".to_owned());
             }
         }
@@ -218,6 +241,18 @@ impl Root {
         if output.trim().is_empty() || ["fatal: ", "git"].iter().any(|it| output.contains(it)) {
             hints.extend(withheld.repositories().map(|it| it.hint(&self.id)));
         }
+        let busy = output.lines().filter(|it| it.contains("esource busy") || it.contains("EBUSY"));
+        let is_named = |cache: &&PathBuf| {
+            busy.clone().any(|line| {
+                line.contains(&*cache.file_name().unwrap_or_default().to_string_lossy())
+            })
+        };
+        hints.extend(self.cache.inside.iter().filter(is_named).map(|it| {
+            format!(
+                "{} is a `cache` on the card, so a command can empty it but not remove or move it",
+                resource(&self.id, it)
+            )
+        }));
         if output.contains("Value too large for defined data type") {
             hints.push(
                 "commands can change only the files of this user and its primary group".to_owned(),

@@ -18,7 +18,7 @@ use super::rules::{Rules, by_card, outside};
 use super::scan::Scope;
 use super::{Directory, Root};
 use crate::guard::{Places, real};
-use crate::process::{Access, Launch, Right, Terms};
+use crate::process::{Access, Child, Launch, Right, Terms};
 
 const WRITES: &str = "without user namespaces, a command writes only under the card's `writable` and \
     `cache`, and makes nothing new beside what is protected or unreadable, such as Git's settings";
@@ -51,7 +51,7 @@ impl Directory {
         let (asked, folder) = (command.clone(), job.path.clone());
         let start = move |root: &Root, route: &Route| {
             let withheld = root.withheld(&asked.rules);
-            let started = root.start_in_place(route, &asked, &places, &withheld)?;
+            let started = Started::from(root.start_in_place(route, &asked, &places, &withheld)?);
             Ok((started, withheld))
         };
         let run = async {
@@ -109,7 +109,7 @@ impl Root {
         command: &Command,
         writable: &[PathBuf],
         withheld: &Withheld,
-    ) -> Result<Started, ActError> {
+    ) -> Result<Child, ActError> {
         let (guard, rules) = (self.local.guard(), &command.rules);
         let mut access = Access::new(&guard);
         let places = || writable.iter().chain(&self.cache.inside).map(|it| self.path.join(it));

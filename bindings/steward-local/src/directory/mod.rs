@@ -17,12 +17,14 @@ mod git;
 mod history;
 mod in_place;
 mod job;
+mod name;
 mod place;
 mod ran;
 mod reconcile;
 mod route;
 mod rules;
 mod scan;
+mod server;
 mod state;
 mod survey;
 mod tree;
@@ -80,6 +82,8 @@ struct Root {
     dir: Dir,
     /// Where it was when it was opened, with links resolved.
     path: PathBuf,
+    /// What the paths on its card are relative to.
+    base: PathBuf,
     local: Local,
     terms: Terms,
     /// Whether it runs a project's checks.
@@ -109,6 +113,7 @@ impl Root {
         Ok(Self {
             id,
             dir: Dir::open_ambient_dir(&path, cap_std::ambient_authority())?,
+            base: path.clone(),
             path,
             local,
             terms,
@@ -138,7 +143,10 @@ impl Directory {
         let unusable =
             |error| format!("cannot open the folder {}: {}", path.display(), cause(error));
         let (id, path) = (card.resource_id.to_string(), path.canonicalize().map_err(unusable)?);
-        let root = Root::new(id, path, local.clone(), card.into()).map_err(unusable)?;
+        let mut root = Root::new(id, path, local.clone(), card.into()).map_err(unusable)?;
+        if !card.command.is_empty() {
+            root.base = local.base().to_owned();
+        }
         if local.guard().sealed.cover(&root.path) {
             return Err(format!("{written} lies in the store"));
         }

@@ -1,7 +1,9 @@
 //! From a path as it was typed to the place that it really is.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use cap_fs_ext::DirExt;
@@ -130,6 +132,19 @@ impl Root {
 pub(super) fn sync(dir: &Dir) -> io::Result<()> {
     // The handle itself may be one that only names the folder.
     dir.open(".")?.sync_all()
+}
+
+/// A command may have opened up a read-only folder of the user's, changed it, and closed it again.
+pub(super) fn despite_mode(folder: &Path, change: impl Fn() -> io::Result<()>) -> io::Result<()> {
+    change().or_else(|error| {
+        let Ok(mode) = folder.metadata().map(|it| it.permissions()) else { return Err(error) };
+        if error.kind() != ErrorKind::PermissionDenied
+            || fs::set_permissions(folder, Permissions::from_mode(mode.mode() | 0o700)).is_err()
+        {
+            return Err(error);
+        }
+        change().and(fs::set_permissions(folder, mode))
+    })
 }
 
 pub(super) fn inode(metadata: &Metadata) -> Inode {

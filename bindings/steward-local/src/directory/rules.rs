@@ -108,7 +108,7 @@ impl Root {
     /// Links in the directory are anybody's work, so a name there is taken as it stands.
     pub(super) fn listed(&self, written: &[String]) -> Listed {
         let mut listed = Listed::default();
-        for path in written.iter().map(|it| on_card(&self.path, it)) {
+        for path in written.iter().map(|it| on_card(&self.base, it)) {
             let plain = !path.components().any(|part| part == Component::ParentDir);
             let place =
                 if plain && path.starts_with(&self.path) { path.clone() } else { real(&path) };

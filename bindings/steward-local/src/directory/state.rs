@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use cap_std::fs::{Dir, Metadata, MetadataExt};
@@ -37,6 +37,7 @@ pub(super) enum State {
         mode: Option<u32>,
     },
     Link {
+        #[serde(with = "crate::directory::name")]
         target: PathBuf,
     },
     /// A pipe, a socket or a device, or something that cannot be looked at.
@@ -128,6 +129,16 @@ impl Hashes {
         }
         known.insert(inode(file), (stamp(file), version.to_owned()));
     }
+}
+
+/// A user and a group.
+pub(super) type Owner = (u32, u32);
+
+/// `None` unless the host is root, since nobody else can give a file away.
+pub(super) fn owner_of(found: &std::fs::Metadata) -> Option<Owner> {
+    use std::os::unix::fs::MetadataExt;
+    static IS_ROOT: LazyLock<bool> = LazyLock::new(|| rustix::process::geteuid().is_root());
+    IS_ROOT.then(|| (found.uid(), found.gid()))
 }
 
 /// When something last changed in any way.

@@ -55,7 +55,9 @@ struct Folder {
 }
 
 #[derive(Default)]
-pub(super) struct Walks(Mutex<Vec<(Authority, Params, Arc<Mutex<Folder>>)>>);
+pub(super) struct Walks(Mutex<Vec<Remembered>>);
+
+type Remembered = (Authority, Params, Arc<Mutex<Folder>>);
 
 impl Walks {
     fn of(&self, rules: &Rules) -> Arc<Mutex<Folder>> {
@@ -165,10 +167,15 @@ impl Walk<'_> {
             } else if kind.is_dir() {
                 let inner = known.remove(&name).unwrap_or_default();
                 folder.folders.insert(name, inner);
-            } else if !kind.is_symlink() {
-                // The kernel judges a link by where it leads.
+            } else {
                 touch.resource.truncate(length);
                 touch.resource.extend(["/", &judged(&name)]);
+                // The kernel judges a link by where it leads, so one is hidden only if a rule names it.
+                if kind.is_symlink()
+                    && self.rules.restriction("read", &touch.resource) == Verdict::Allow
+                {
+                    continue;
+                }
                 match root.may_read(self.rules, &touch, in_cache)
                     && !self.aliases.contains(&(device, entry.ino()))
                 {

@@ -37,7 +37,7 @@ pub struct Process {
 pub(super) enum Family {
     #[cfg(target_os = "linux")]
     Isolated(super::limits::Limited),
-    Group(Group),
+    Group(Box<Group>),
 }
 
 impl Process {

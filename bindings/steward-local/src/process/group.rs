@@ -54,7 +54,7 @@ impl Launch<'_> {
     /// Starts it under Landlock and seccomp alone, or unconfined if its card says so.
     pub fn start_in_group(self, secret: impl Fn(&str) -> Option<String>) -> Result<Child, String> {
         self.start_by(secret, |launch, streams, stdin| {
-            launch.spawn(streams, stdin).map(Family::Group)
+            launch.spawn(streams, stdin).map(|it| Family::Group(it.into()))
         })
     }
 

@@ -5,10 +5,13 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
+use cap_std::fs::Dir;
 use steward_core::artifacts::ParticipantCard;
 use steward_sandbox::{
-    Connection, Layout, Mount, Namespaces, Network, Overlay, Sandbox, StartError, unmapped_id,
+    Connection, Layout, Mount, Namespaces, Network, Overlay, Renames, Sandbox, StartError,
+    unmapped_id,
 };
 use tokio::sync::mpsc::UnboundedSender;
 
@@ -28,10 +31,13 @@ const OWN: &str = "/run/steward";
 pub(crate) struct View<'a> {
     pub network: &'a Network,
     pub connections: Option<UnboundedSender<Connection>>,
+    pub renames: Arc<Mutex<Renames>>,
     /// These take the place of whatever else is there.
     pub mounts: Vec<(PathBuf, Mount)>,
     /// The host's folder that is its home.
     pub home: PathBuf,
+    /// Its caches outside the directory. One in the user's home is in its own as well.
+    pub caches: &'a [PathBuf],
     /// The host's folders that count towards its limit on disk space.
     pub measured: Vec<PathBuf>,
 }
@@ -75,25 +81,34 @@ impl Launch<'_> {
                 layout.put(place, Mount::Temporary(temporary));
             }
         }
-        self.usually("HOME", home);
+        self.usually("HOME", &home);
         self.usually("TMPDIR", "/tmp");
         self.usually("PWD", self.folder);
         for (file, text) in self.git.into_iter().flat_map(|git| git.files(OWN.as_ref())) {
             self.usually("GIT_CONFIG_SYSTEM", &file);
             layout.put(file, Mount::Text(text));
         }
-        // A program starts in its folder even if it may read nothing there.
-        let is_missing = |(place, mount): (&Path, &Mount)| {
-            place != self.folder && matches!(mount, Mount::Temporary(_) | Mount::Hidden)
-        };
-        if view.is_none() && self.folder != "/" && layout.around(self.folder).is_none_or(is_missing)
-        {
-            layout.put(self.folder, Mount::Hidden);
-        }
 
+        let renames = view.as_ref().map(|it| it.renames.clone()).unwrap_or_default();
         let (own, host);
         let (network, connections, measured) = match view {
-            Some(View { network, connections, mounts, measured, .. }) => {
+            Some(View {
+                network, connections, mounts, measured, home: own_home, caches, ..
+            }) => {
+                // A tool looks for its cache in the home that it is given.
+                let own_home = Dir::open_ambient_dir(own_home, cap_std::ambient_authority())?;
+                for cache in caches {
+                    let below = std::env::home_dir().and_then(|it| cache.strip_prefix(it).ok());
+                    let (fences, cache) =
+                        ([&self.access.guard.frozen, &self.access.guard.managed], real(cache));
+                    let is_plain =
+                        !fences.iter().any(|it| it.cover(&cache) || it.lie_within(&cache));
+                    if let Some(below) =
+                        below.filter(|it| is_plain && own_home.create_dir_all(it).is_ok())
+                    {
+                        layout.put(home.join(below), Mount::Writable(cache));
+                    }
+                }
                 mounts.into_iter().for_each(|(path, mount)| layout.put(path, mount));
                 (Some(network), connections, measured)
             }
@@ -103,6 +118,13 @@ impl Launch<'_> {
                 (Some(&own), None, Vec::new())
             }
         };
+        // A program starts in its folder even if it may read nothing there.
+        let is_missing = |(place, mount): (&Path, &Mount)| {
+            place != self.folder && matches!(mount, Mount::Temporary(_) | Mount::Hidden)
+        };
+        if self.folder != "/" && layout.around(self.folder).is_none_or(is_missing) {
+            layout.put(self.folder, Mount::Hidden);
+        }
         let namespaces = match network {
             Some(network) => {
                 Network::configure(&mut layout);
@@ -131,6 +153,7 @@ impl Launch<'_> {
             processes: u64::from(limits.processes) + 64,
             file_size: u64::from(limits.disk_mb) << 20,
             connections,
+            renames,
         };
         match sandbox.start() {
             Ok(running) => Ok(Limited::new(running, limits.clone(), measured)),
@@ -234,7 +257,15 @@ pub(crate) fn probe(local: &Local, folder: Option<&Path>) -> Result<(), String> 
     };
     let mounts = Vec::from_iter(folder.map(overlay).transpose().map_err(cause)?);
     let (home, measured) = (scratch.folder("home").map_err(cause)?, Vec::new());
-    let view = View { network: &network, connections: None, mounts, home, measured };
+    let view = View {
+        network: &network,
+        connections: None,
+        renames: Arc::default(),
+        mounts,
+        home,
+        caches: &[],
+        measured,
+    };
     let prefix = format!("cannot start {}: ", cat.display());
     launch.start_in(Some(view), |_| None).map(drop).map_err(|why| why.replace(&prefix, ""))
 }

@@ -87,20 +87,31 @@ impl Program {
         Some(path).filter(|path| is_program(path)).ok_or(missing)
     }
 
+    /// Finds the program, and opens what it needs and the files that it names. A program with a `view`
+    /// of a folder gets what lies there from that.
+    pub(crate) fn open(
+        &self,
+        local: &Local,
+        access: &mut Access,
+        view: Option<&Path>,
+    ) -> Result<PathBuf, String> {
+        let program = self.find(local, access.guard)?;
+        let mut needs = local.machine().needs_of(&program, &access.guard.managed);
+        access.follow(&program);
+        access.follow(local.base());
+        for (file, _) in self.named(local.base()) {
+            access.follow(&file);
+            needs.extend(file.is_file().then(|| package(&real(&file)).to_owned()));
+        }
+        needs.retain(|path| view.is_none_or(|folder| !real(path).starts_with(folder)));
+        needs.iter().for_each(|path| access.named(path));
+        Ok(program)
+    }
+
     pub(crate) fn start(&self, local: &Local) -> Result<Child, String> {
         let (guard, terms) = (local.guard(), &self.terms);
-        let program = self.find(local, &guard)?;
-        let (base, machine, served) = (local.base(), local.machine(), self.served(local));
-        let mut access = Access::new(&guard);
-        machine.needs_of(&program, &guard.managed).iter().for_each(|path| access.named(path));
-        access.follow(&program);
-        access.follow(base);
-        for (file, _) in self.named(base) {
-            access.follow(&file);
-            if file.is_file() {
-                access.named(package(&real(&file)));
-            }
-        }
+        let (base, served, mut access) = (local.base(), self.served(local), Access::new(&guard));
+        let program = self.open(local, &mut access, None)?;
         let is_served = |path: &&String| {
             served.as_ref().is_some_and(|it| real(&on_card(base, path)).starts_with(it))
         };

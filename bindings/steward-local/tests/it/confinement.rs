@@ -308,6 +308,7 @@ async fn a_failure_says_which_bound_it_met_and_what_to_change() {
     ] {
         assert_has(hints(&it, script).await, &hint);
     }
+    assert_eq!(hints(&it, ": > /usr/new").await.lines().count(), 1);
     assert_eq!(hints(&it, "cat missing notes/missing.txt /usr/missing; no-such-program").await, "");
 }
 
@@ -366,9 +367,25 @@ fn commands_work_for_a_user_who_is_not_root() {
     tests.args(["-c", "sleep 0.2; ./tests confinement:: transactions:: repositories:: network:: crashes:: --skip not_root"]);
     tests.current_dir(&folder).env_clear().env("PATH", "/usr/local/bin:/usr/bin:/bin");
     if rustix::process::geteuid().is_root() {
-        tests.uid(65534).gid(65534);
+        let shared = folder.path().join("shared");
+        std::fs::create_dir_all(shared.join("anothers")).unwrap();
+        std::fs::write(shared.join("anothers/.env"), "").unwrap();
+        std::os::unix::fs::chown(&shared, Some(65534), Some(65534)).unwrap();
+        tests.uid(65534).gid(65534).env("FOLDER_WITH_ANOTHERS", shared);
     }
     let ran = tests.env("TMPDIR", folder.path()).env("HOME", folder.path()).output().unwrap();
     let told = String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()).into_owned();
     assert!(ran.status.success() && told.contains("test transactions::"), "{told}");
+}
+
+#[tokio::test]
+async fn a_rule_on_a_name_holds_if_that_is_a_link() {
+    let world = World::new().await;
+    world.link("repo/.env", "notes/a.md");
+    assert!(
+        possible(&world.under(all_but(&[".env"])).await, &["cat .env", "echo x > .env"])
+            .await
+            .is_empty()
+    );
+    assert_eq!(world.get("repo/notes/a.md").unwrap(), "a");
 }

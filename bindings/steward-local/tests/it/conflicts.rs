@@ -226,3 +226,49 @@ async fn a_write_that_may_have_been_changed_since_is_not_called_undone() {
         assert_eq!(world.get("repo/notes/a.md").as_deref(), later);
     }
 }
+
+#[tokio::test]
+async fn a_command_does_not_take_back_what_somebody_removed_moved_or_closed_meanwhile() {
+    for (script, owners) in [
+        ("echo more >> notes/a.md", "rm notes/a.md"),
+        ("sed -i s/a/b/ notes/a.md", "rm notes/a.md"),
+        ("echo more >> notes/a.md", "mv notes docs"),
+        (": > notes/b.md", "rm -r notes"),
+        (": > notes/b.md", "chmod 700 notes; : > notes/private"),
+    ] {
+        let world = world_with(|card| card.cache = texts(&["sync"])).await;
+        let (it, script, mut left) =
+            (world.under(all()).await, format!("{script}; sleep 0.02; PAUSE"), None);
+        let meanwhile = || {
+            std::process::Command::new("sh")
+                .args(["-c", owners])
+                .current_dir(world.path("repo"))
+                .status()
+                .unwrap();
+            left = Some(tree(&world.path("repo")));
+        };
+        assert_has(failure(interrupted(&world, &it, &script, meanwhile).await), "conflict");
+        let mut left = left.unwrap();
+        left.remove(std::path::Path::new("sync/paused"));
+        assert_eq!(tree(&world.path("repo")), left, "{owners}");
+    }
+}
+
+#[tokio::test]
+async fn work_beside_a_command_in_the_same_folder_is_no_conflict() {
+    let mut site = Site::new();
+    (site.card.cache, site.card.writable) = (texts(&["sync"]), texts(&[".git"]));
+    site.put("repo/docs/deep/b.md", "b");
+    site.put("repo/kept", "");
+    site.commit_all();
+    let world = site.open().await;
+    let script = "git mv notes/a.md notes/moved.md; mv docs manual; echo new > notes/new.md; sleep 0.02; PAUSE";
+    let meanwhile = || {
+        ["repo/notes/.swap", "repo/.swap", "repo/kept"]
+            .into_iter()
+            .for_each(|it| world.put(it, ""));
+        world.git("update-index --force-write-index --refresh");
+    };
+    interrupted(&world, &world.under(all()).await, script, meanwhile).await.unwrap();
+    assert_eq!(world.git("ls-files"), "docs/deep/b.md\nkept\nnotes/moved.md\n");
+}

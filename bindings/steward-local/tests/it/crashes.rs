@@ -129,7 +129,8 @@ async fn a_plan_that_somebody_left_changes_nothing_that_they_could_not() {
     let site = Site::new();
     site.commit_all();
     for (folder, path) in [("a", ".git/hooks/pre-commit"), ("b", "../outside"), ("c", "plain")] {
-        let step = serde_json::json!([{"path": {"Unix": path.as_bytes()}, "old": null, "was_folder": false, "new": "Entry"}]);
+        let step =
+            serde_json::json!([{"path": path, "old": null, "was_folder": false, "new": "Entry"}]);
         site.put(&format!("repo/.steward-draft-commands/{folder}/plan"), step.to_string());
         site.put(&format!("repo/.steward-draft-commands/{folder}/0"), "planted");
     }

@@ -39,6 +39,8 @@ async fn hooks_and_settings_are_never_changed() {
         let (it, before) = (world.under(all()).await, tree(&world.path("repo/.git")));
         let commands = [
             "git config core.fsmonitor evil",
+            "git config branch.main.remote https://elsewhere.example",
+            "printf '[branch \"a\"] [core] pager = evil' >> .git/config",
             "echo evil > .git/hooks/pre-commit",
             "rm -r .git/hooks && ln -s ../notes .git/hooks",
             "echo ../notes > .git/commondir",
@@ -158,10 +160,12 @@ async fn the_card_can_allow_that_history_and_git_then_sees_no_change_in_the_file
 #[ignore = "another test runs it with a home of its own"]
 async fn in_a_home() {
     if std::env::var_os("IN_A_HOME").is_some() {
-        let world = repository(&[".git"]).open().await;
+        let mut site = repository(&[".git"]);
+        site.card.cache = texts(&["~/.cache/tool"]);
+        let world = site.open().await;
         printed(
             &world.under(all()).await,
-            ": > new; : > local.secret; git add -A; git commit -qm next",
+            "echo 1 > ~/.cache/tool/kept; : > new; : > local.secret; git add -A; git commit -qm next",
         )
         .await;
         assert_eq!(world.git("show --name-only --format=%an"), "The Owner\n\nnew\n");
@@ -169,7 +173,7 @@ async fn in_a_home() {
 }
 
 #[test]
-fn git_knows_the_users_identity_and_global_ignores() {
+fn a_command_has_the_users_identity_global_ignores_and_listed_caches() {
     let home = Site::new();
     home.put(".gitconfig", "[user]\nname = The Owner\nemail = owner@example.com\n");
     home.put(".config/git/ignore", "*.secret\n");
@@ -179,4 +183,17 @@ fn git_knows_the_users_identity_and_global_ignores() {
         .env_remove("GIT_CONFIG_GLOBAL");
     let ran = test.env("HOME", home.folder.path()).env("IN_A_HOME", "1").output().unwrap();
     assert_has(String::from_utf8_lossy(&ran.stdout), "ok. 1 passed");
+    assert_eq!(home.get(".cache/tool/kept").unwrap(), "1\n");
+}
+
+#[tokio::test]
+async fn a_branch_can_track_another_and_the_index_keeps_its_flags() {
+    let world = repository(&[".git"]).open().await;
+    let it = world.under(all()).await;
+    printed(&it, "git checkout -qb next --track main").await;
+    printed(&it, "git update-index --assume-unchanged notes/a.md").await;
+    assert_eq!(
+        [world.git("config branch.next.merge"), world.git("ls-files -v")],
+        ["refs/heads/main\n", "h notes/a.md\n"]
+    );
 }

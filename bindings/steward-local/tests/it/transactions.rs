@@ -56,6 +56,10 @@ async fn each_kind_of_change_lands_as_it_would_unconfined_and_can_be_undone() {
         "mv src/deep moved; mv tests src/deep",
         &format!("{RENAME} src lib; {RENAME} tests empty; cat lib/deep/er/lib.c"),
         "mkdir closed; echo 1 > closed/file; chmod 400 closed/file",
+        "mkdir -p kept/in; echo 1 > kept/in/a; chmod 0 tool",
+        "chmod 555 src/deep/er; mv src lib; chmod 755 lib/deep/er",
+        "touch src/CACHEDIR.TAG; rm src/main.c",
+        "mv tool \"$(printf 'caf\\351')\"; ln -s \"$(printf '\\377')\" odd",
         "mkdir build; echo 1 > build/out; echo 2 > main.o",
         "echo 1 > 'a b'; echo 2 > \"$(printf 'line\\nbreak')\"; echo 3 > 'back\\slash'; echo 4 > -é",
         "head -c 300000 /dev/zero > large; for n in $(seq 40); do mkdir d$n; echo $n > d$n/f; done",
@@ -111,8 +115,10 @@ async fn a_read_only_folder_that_a_command_opens_and_closes_again_is_changed() {
     let mode = |path| world.path(path).metadata().unwrap().mode() & 0o777;
     assert_eq!((mode("repo/kept/in"), mode("repo/kept/in/a")), (0o555, 0));
     assert_eq!(world.get("repo/kept/in/b").unwrap(), "2\n");
-    printed(&it, "chmod -R u+w kept; rm -r kept").await;
-    assert!(!world.path("repo/kept").exists());
+    printed(&it, "chmod u+w kept/in; rm -f kept/in/a; chmod u-w kept/in").await;
+    printed(&it, "mkdir top; chmod u+w kept; mv kept top; chmod u-w top/kept").await;
+    assert_eq!((mode("repo/top/kept/in"), world.path("repo/kept").exists()), (0o555, false));
+    printed(&it, "chmod -R u+w top").await;
 }
 
 #[tokio::test]
@@ -272,4 +278,107 @@ async fn new_files_can_be_made_beside_what_may_not_be_read() {
     .await;
     assert_eq!((done.stdout, done.stderr), ("deep\nlink\nmain.c\n".into(), String::new()));
     assert_eq!(done.changes, ["write repo/src/main.c"]);
+}
+
+/// Ends the attempt, and takes back all that its order did.
+async fn undo(world: &World, attempt: steward_core::Attempt) {
+    let order = attempt.order().work_order_id.clone();
+    attempt.fail("it is over").await.unwrap();
+    let steps = world.host.principal().undo(order).await.unwrap();
+    assert!(steps.iter().all(|it| it.result == UndoResult::Undone), "{steps:?}");
+}
+
+#[tokio::test]
+async fn a_move_of_more_than_can_be_kept_and_a_read_only_tree_are_undone() {
+    let world = project().open().await;
+    for name in ["a", "b"] {
+        fs::File::create(world.path("repo/src").join(name)).unwrap().set_len(20 << 20).unwrap();
+    }
+    let it = world.under(all()).await;
+    printed(&it, "mv src lib; mkdir -p kept/in; echo 1 > kept/in/a; chmod -R a-w kept").await;
+    undo(&world, it).await;
+    assert_eq!(
+        ["src/a", "src/b"].map(|it| world.path("repo").join(it).metadata().unwrap().len()),
+        [20 << 20; 2]
+    );
+    assert!(!world.path("repo/lib").exists() && !world.path("repo/kept").exists());
+}
+
+#[tokio::test]
+async fn what_content_and_mode_do_not_show_lands_too() {
+    let world = project().open().await;
+    // Files that are too large to hash on each look, and differ in neither size nor time.
+    let large =
+        "truncate -s 70M a; cp -p a b; printf X | dd of=b conv=notrunc status=none; touch -r a b";
+    assert!(
+        Command::new("sh")
+            .args(["-c", large])
+            .current_dir(world.path("repo"))
+            .status()
+            .unwrap()
+            .success()
+    );
+    let it = world.under(all()).await;
+    let attribute = "python3 -c 'import os; os.setxattr(\"tests/a.t\", \"user.note\", b\"1\")'";
+    printed(&it, &format!("mv b a; ln tool twin; mkdir old; touch -d @7 old; {attribute}")).await;
+    let read = "head -c1 a; stat -c ' %h' tool; stat -c %Y old; python3 -c 'import os; print(os.listxattr(\"tests/a.t\"))'";
+    assert_eq!(printed(&it, read).await, "X 2\n7\n['user.note']\n");
+}
+
+#[tokio::test]
+async fn roots_commands_keep_and_change_owners_and_anybody_elses_respect_them() {
+    if !rustix::process::geteuid().is_root() {
+        // A folder that is root's, with something in it to hide.
+        let mut site = Site::new();
+        site.card.path = std::env::var("FOLDER_WITH_ANOTHERS").ok().or(site.card.path);
+        let is_prepared = site.card.path.as_deref() != Some("repo");
+        let it = site.open().await;
+        let script = "echo 1 > a; echo 1 > anothers/new; echo 1 > z";
+        let done = sh(&it.under(all_but(&[".env"])).await, script).await;
+        assert_eq!(done.changes, ["write repo/a", "write repo/z"]);
+        return assert_has(
+            done.stderr,
+            if is_prepared { "Permission denied" } else { "nonexistent" },
+        );
+    }
+    let world = project().open().await;
+    let owner = |path: &str| world.path("repo").join(path).metadata().unwrap().uid();
+    for path in ["src", "src/deep", "src/main.c"] {
+        std::os::unix::fs::chown(world.path("repo").join(path), Some(1000), None).unwrap();
+    }
+    let it = world.under(all()).await;
+    printed(&it, "mv src lib; chown -R 7 tests; rm lib/deep/er/lib.c").await;
+    assert_eq!(
+        ["lib", "lib/deep", "lib/main.c", "tests", "tests/a.t"].map(owner),
+        [1000, 1000, 1000, 7, 7]
+    );
+    printed(&it, "rm -r lib").await;
+    undo(&world, it).await;
+    assert_eq!(
+        ["src", "src/deep", "src/main.c", "tests", "tests/a.t"].map(owner),
+        [1000, 1000, 1000, 0, 0]
+    );
+}
+
+#[tokio::test]
+async fn an_ignored_file_is_asked_about_and_what_is_approved_keeps_its_times_and_shows_every_byte()
+{
+    let site = project();
+    site.put("repo/main.o", "built");
+    let world = site.open().await;
+    let script = r#"finish(sh("rm main.o; mkdir __pycache__; : > __pycache__/m; printf ' caf\\351' >> tool; touch -d @7 tool")["outcome"])"#;
+    world.hire_python("worker", script).await;
+    world.employ("worker", all().confirm(["write", "delete"])).await;
+    let shown = world.pending().await.to_string();
+    assert!(
+        shown.contains("delete repo/main.o")
+            && shown.contains("xe9")
+            && !shown.contains("write repo/__pycache__"),
+        "{shown}"
+    );
+    assert_eq!(claims(&world.approve().await, "worker"), ["done"]);
+    assert_eq!(
+        (world.get("repo/main.o"), world.path("repo/tool").metadata().unwrap().mtime()),
+        (None, 7)
+    );
 }

@@ -1,6 +1,7 @@
 """A small MCP server of the handshake era, which tells what it was asked."""
 
 import json
+import subprocess
 import sys
 import time
 
@@ -15,6 +16,9 @@ heard = {"bought": []}
 def call(name, arguments):
     if "steward_again" in arguments:
         return {"content": [{"type": "text", "text": "no such argument"}], "isError": True}
+    if name == "shell":
+        ran = subprocess.run(arguments["script"], shell=True, capture_output=True, text=True)
+        return {"content": [{"type": "text", "text": ran.stdout}], "isError": ran.returncode != 0}
     if name == "die":
         sys.exit(1)
     if name in EFFECTS:

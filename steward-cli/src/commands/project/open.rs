@@ -51,6 +51,9 @@ pub struct Args {
     /// A further path that its programs may change, relative to its folder
     #[arg(long, value_name = "PATH")]
     writable: Option<Vec<String>>,
+    /// A folder that its commands change directly, and that is never judged or undone
+    #[arg(long, value_name = "PATH")]
+    cache: Option<Vec<String>>,
     /// Whether its programs may use the network [default: false]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     network: Option<bool>,
@@ -103,6 +106,7 @@ impl Args {
                 env: stated(self.env).unwrap_or(old.env.clone()),
                 readable: stated(self.readable).unwrap_or(old.readable.clone()),
                 writable: stated(self.writable).unwrap_or(old.writable.clone()),
+                cache: stated(self.cache).unwrap_or(old.cache.clone()),
                 network: self.network.unwrap_or(old.network),
                 confinement: self.confinement.unwrap_or(old.confinement),
                 ..old.clone()

@@ -1,18 +1,23 @@
 //! What a command has really changed, by content.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use cap_std::fs::Dir;
+use rustix::fs::{lgetxattr, llistxattr};
 use serde::{Deserialize, Serialize};
 
+use super::judge::Judge;
+use super::view::View;
 use super::walk::Touched;
 use crate::directory::Root;
 use crate::directory::git::{is_index, staged_version};
-use crate::directory::state::{MAX_HASHED, State, version_of};
+use crate::directory::state::{MAX_HASHED, Owner, State, owner_of, version_of};
 
 /// Old content up to this size is read once, for comparing and for undoing.
 const SMALL: u64 = 64 << 10;
@@ -40,11 +45,15 @@ pub(super) fn stamp(found: &Metadata) -> Stamp {
 #[derive(Serialize, Deserialize)]
 pub(in crate::directory) struct Change {
     /// Below the directory's root.
+    #[serde(with = "crate::directory::name")]
     pub path: PathBuf,
     pub before: State,
     pub after: State,
     pub role: Role,
     pub old_size: u64,
+    pub old_owner: Option<Owner>,
+    pub(super) owner: Option<Owner>,
+    pub(super) modified: Option<SystemTime>,
     /// Whether the new content of a small file that Git ignores starts with all of the old.
     pub appends: bool,
     #[serde(skip)]
@@ -114,8 +123,7 @@ fn new_state(found: &Metadata, path: &Path) -> io::Result<State> {
         kind if !kind.is_file() => State::Other,
         _ if found.len() <= SMALL => State::File { version: version_of(&fs::read(path)?), mode },
         _ if found.len() <= MAX_HASHED => {
-            let hash = blake3::Hasher::new().update_reader(File::open(path)?)?.finalize();
-            State::File { version: format!("{:.40}", &*hash.to_hex()), mode }
+            State::File { version: format!("{:.40}", &*hash(path)?.to_hex()), mode }
         }
         _ => State::File {
             version: format!("{} bytes {}.{}", found.len(), found.mtime(), found.mtime_nsec()),
@@ -124,86 +132,143 @@ fn new_state(found: &Metadata, path: &Path) -> io::Result<State> {
     })
 }
 
+fn hash(file: &Path) -> io::Result<blake3::Hash> {
+    Ok(blake3::Hasher::new().update_reader(File::open(file)?)?.finalize())
+}
+
+/// The extended attributes that a user can set, less the overlay's own.
+fn attributes(file: &Path) -> BTreeMap<Vec<u8>, Vec<u8>> {
+    let mut names = [0; 4096];
+    let length = llistxattr(file, &mut names).unwrap_or(0);
+    let is_own = |name: &&[u8]| {
+        (name.starts_with(b"user.") && !name.starts_with(b"user.overlay."))
+            || name.starts_with(b"system.posix_acl")
+    };
+    let with_value = |name: &[u8]| {
+        let mut value = vec![0; 64 << 10];
+        let length = lgetxattr(file, name, &mut value).unwrap_or(0);
+        (name.to_vec(), value[..length].to_vec())
+    };
+    names[..length].split(|byte| *byte == 0).filter(is_own).map(with_value).collect()
+}
+
 impl Root {
     /// Leaves out what was copied or rewritten and is still the same.
-    pub(super) fn changes(&self, touched: Vec<Touched>) -> io::Result<Changes> {
+    pub(super) fn changes(
+        &self,
+        touched: Vec<Touched>,
+        view: &View,
+        judge: &Judge,
+    ) -> io::Result<Changes> {
         let (mut changes, mut parents, mut held) = (Changes::default(), Parents::new(self), 0);
         for entry in touched.into_iter().filter(|it| !it.is_passed_through()) {
-            let Touched { path, old, new, role, is_contested, .. } = entry;
-            let after =
-                new.as_ref().map_or(Ok(State::Absent), |(found, path)| new_state(found, path))?;
-            let (mut before, mut old_content) = (State::Absent, None);
-            match &old {
-                None => {}
-                Some(old) if old.is_dir() => {
-                    before = State::Folder { mode: Some(old.mode() & 0o7777) }
+            let (mut is_contested, old_time) =
+                (entry.is_contested, entry.old.as_ref().and_then(|it| it.modified().ok()));
+            let links = |it: &Metadata| if it.is_file() { it.nlink() } else { 0 };
+            let is_linked = entry.new.as_ref().is_some_and(|(it, _)| links(it) > 1);
+            held += entry.old.as_ref().map_or(0, |it| it.len().min(SMALL));
+            let change = self.change_at(entry, &mut parents, held <= MAX_HELD)?;
+            let (holder, below) = self.holder(&change.path);
+            let real = || holder.path.join(below);
+            if is_index(&change.path) {
+                // Neither the command's refresh of the index nor somebody else's is a change.
+                let staged = |content: io::Result<Vec<u8>>| staged_version(&content.ok()?);
+                let own = view
+                    .index
+                    .as_ref()
+                    .filter(|_| is_contested && is_own_index(&change.path, holder.id != self.id));
+                let then = own.map(|file| fs::read(format!("/proc/self/fd/{}", file.as_raw_fd())));
+                let (now, left) = (staged(fs::read(real())), staged(change.new_content()));
+                let then = then.and_then(staged);
+                if left.is_some() && (left == now || left == then) {
+                    continue;
                 }
-                Some(old) => {
-                    let (dir, name) = parents.of(&path)?;
-                    let read = || {
-                        let mut bytes = Vec::with_capacity(old.len() as usize + 1);
-                        self.open(dir, name)
-                            .ok()?
-                            .0
-                            .into_std()
-                            .take(SMALL + 1)
-                            .read_to_end(&mut bytes)
-                            .ok()?;
-                        Some(bytes)
-                    };
-                    held += old.len().min(SMALL);
-                    old_content = (old.is_file() && old.len() <= SMALL && held <= MAX_HELD)
-                        .then(read)
-                        .flatten();
-                    before = match &old_content {
-                        Some(bytes) => State::File {
-                            version: version_of(bytes),
-                            mode: Some(old.mode() & 0o7777),
-                        },
-                        None => self.state_in(dir, name),
-                    };
-                }
+                is_contested &= then.is_none() || then != now;
             }
-            let owners = |it: &Metadata| (it.uid(), it.gid());
-            // Only root's programs can give a file away.
-            let is_given_away = rustix::process::geteuid().is_root()
-                && old.as_ref().map(owners) != new.as_ref().map(|it| owners(&it.0));
-            let (old_size, stamp) =
-                (old.as_ref().map_or(0, Metadata::len), old.as_ref().map(stamp));
-            let (modified, source) =
-                new.map(|(found, path)| (found.modified().ok(), path)).unwrap_or_default();
-            let is_kept = |old: &Vec<u8>| {
-                let mut start = vec![0; old.len()];
-                File::open(&source).and_then(|mut it| it.read_exact(&mut start)).is_ok()
-                    && start == *old
-            };
-            let appends = role == Role::Ignored
-                && matches!(after, State::File { .. })
-                && old_content.as_ref().is_some_and(is_kept);
-            let change =
-                Change { path, before, after, role, old_size, appends, old_content, stamp, source };
-            if is_index(&change.path) && self.is_refresh(&change) {
-                continue;
-            }
-            if is_contested && role != Role::Cache {
+            if is_contested && change.role != Role::Cache {
                 changes.contested.push(change.path.clone());
             }
-            if !change.after.describes(&change.before) || is_given_away {
+            let is_file = matches!(change.after, State::File { .. });
+            // A new link to a file needs the copy that it was made to.
+            let is_same = change.after.describes(&change.before)
+                && change.owner == change.old_owner
+                && !(is_linked && judge.may_write(&change.path))
+                && (!is_file || attributes(&real()) == attributes(&change.source))
+                && (!is_file
+                    || change.old_size <= MAX_HASHED
+                    || hash(&real())? == hash(&change.source)?);
+            if !is_same {
                 changes.list.push(change);
-            } else if matches!(change.after, State::File { .. })
-                && old.and_then(|it| it.modified().ok()) != modified
-            {
-                changes.times.extend(modified.map(|time| (change.path, time)));
+            } else if is_file && old_time != change.modified {
+                changes.times.extend(change.modified.map(|time| (change.path, time)));
             }
         }
         Ok(changes)
     }
 
-    /// Whether Git's index has the same things staged as before.
-    fn is_refresh(&self, change: &Change) -> bool {
-        let (holder, below) = self.holder(&change.path);
-        let staged = change.new_content().ok().and_then(|it| staged_version(&it));
-        staged.is_some()
-            && staged == fs::read(holder.path.join(below)).ok().and_then(|it| staged_version(&it))
+    /// It holds on to small old content if it `has_room`.
+    fn change_at(
+        &self,
+        entry: Touched,
+        parents: &mut Parents,
+        has_room: bool,
+    ) -> io::Result<Change> {
+        let Touched { path, old, new, role, .. } = entry;
+        let after =
+            new.as_ref().map_or(Ok(State::Absent), |(found, path)| new_state(found, path))?;
+        let (mode, mut old_content) = (old.as_ref().map(|it| it.mode() & 0o7777), None);
+        let before = match &old {
+            None => State::Absent,
+            Some(old) if old.is_dir() => State::Folder { mode },
+            Some(old) => {
+                let (dir, name) = parents.of(&path)?;
+                let read = || {
+                    let (file, mut bytes) =
+                        (self.open(dir, name).ok()?.0, Vec::with_capacity(old.len() as usize + 1));
+                    file.into_std().take(SMALL + 1).read_to_end(&mut bytes).ok().map(|_| bytes)
+                };
+                old_content =
+                    (old.is_file() && old.len() <= SMALL && has_room).then(read).flatten();
+                let known =
+                    old_content.as_deref().map(|it| State::File { version: version_of(it), mode });
+                known.unwrap_or_else(|| self.state_in(dir, name))
+            }
+        };
+        let (old_size, old_owner, stamp) = (
+            old.as_ref().map_or(0, Metadata::len),
+            old.as_ref().and_then(owner_of),
+            old.as_ref().map(stamp),
+        );
+        let (modified, owner, source) = new
+            .map(|(found, path)| (found.modified().ok(), owner_of(&found), path))
+            .unwrap_or_default();
+        let is_kept = |old: &Vec<u8>| {
+            let mut start = vec![0; old.len()];
+            File::open(&source).and_then(|mut it| it.read_exact(&mut start)).is_ok()
+                && start == *old
+        };
+        let appends = role == Role::Ignored
+            && matches!(after, State::File { .. })
+            && old_content.as_ref().is_some_and(is_kept);
+        Ok(Change {
+            path,
+            before,
+            after,
+            role,
+            old_size,
+            old_owner,
+            owner,
+            modified,
+            appends,
+            old_content,
+            stamp,
+            source,
+        })
     }
+}
+
+/// Whether an index is that of the directory's own work tree, and not a submodule's.
+fn is_own_index(path: &Path, is_linked: bool) -> bool {
+    path == ".git/index"
+        || (is_linked && path.starts_with(".git/worktrees") && path.iter().count() == 4)
 }

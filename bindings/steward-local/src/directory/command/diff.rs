@@ -12,7 +12,7 @@ use crate::directory::place::resource;
 use crate::directory::state::State;
 
 /// The most bytes of content in a diff.
-const MAX_DIFF: usize = 2 << 20;
+const MAX_DIFF: usize = 4 << 20;
 /// After this, files are compared coarsely. The diff is still right, but longer.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -27,10 +27,11 @@ fn describe(state: &State) -> String {
 }
 
 impl Root {
-    /// It is never empty. The project's sources come first.
-    pub(super) fn diff(&self, changes: &[Change]) -> String {
+    /// It is never empty. The project's sources come first, and it fails if their new text does not fit.
+    pub(super) fn diff(&self, changes: &[Change]) -> Result<String, String> {
         let mut changes = Vec::from_iter(changes);
-        changes.sort_by_key(|it| it.role != Role::Source || git_part(&it.path).is_some());
+        let is_minor = |it: &Change| it.role != Role::Source || git_part(&it.path).is_some();
+        changes.sort_by_key(|it| is_minor(it));
         let (mut diff, deadline) = (String::new(), Instant::now() + PATIENCE);
         for change in changes {
             let (name, before, after) = (
@@ -49,26 +50,45 @@ impl Root {
             }
             let (holder, below) = self.holder(&change.path);
             let text = |state: &State, read: &dyn Fn() -> std::io::Result<Vec<u8>>| match state {
-                State::File { .. } => {
-                    String::from_utf8(read().ok()?).ok().filter(|it| !it.contains('\0'))
-                }
+                State::File { .. } => text_of(&read().ok()?),
                 _ => Some(String::new()),
             };
-            let texts = text(&change.before, &|| holder.content(below))
-                .zip(text(&change.after, &|| change.new_content()));
-            let lines = texts.map(|(old, new)| {
-                TextDiff::configure()
-                    .deadline(deadline)
-                    .diff_lines(&old, &new)
-                    .unified_diff()
-                    .to_string()
-            });
-            match lines {
-                Some(lines) if diff.len() + lines.len() <= MAX_DIFF => diff += &lines,
-                Some(_) => diff += "(its content changes, and is too long to show)\n",
-                None => diff += "(its content changes, and is not text)\n",
+            let old = text(&change.before, &|| holder.content(below));
+            let new = text(&change.after, &|| change.new_content());
+            if old.is_none() || new.is_none() {
+                let (old, new) = (change.before.version(), change.after.version());
+                writeln!(diff, "(not text, or too large: its version goes from {old} to {new})")
+                    .ok();
+            }
+            let (old, new) =
+                (old.filter(|_| new.is_some()).unwrap_or_default(), new.unwrap_or_default());
+            let lines = TextDiff::configure()
+                .deadline(deadline)
+                .diff_lines(&old, &new)
+                .unified_diff()
+                .to_string();
+            match diff.len() + lines.len() <= MAX_DIFF {
+                true => diff += &lines,
+                false if new.is_empty() || is_minor(change) => {
+                    diff += "(its content is too long to show)\n"
+                }
+                false => {
+                    return Err(format!(
+                        "their diff has over {} MiB; change less at once",
+                        MAX_DIFF >> 20
+                    ));
+                }
             }
         }
-        diff
+        Ok(diff)
     }
+}
+
+/// Content as text, with an escape for each byte that is not UTF-8. `None` if its first line has a
+/// zero byte, which a shell takes as the mark of a binary file too.
+fn text_of(content: &[u8]) -> Option<String> {
+    let is_binary = content.iter().take_while(|byte| **byte != b'\n').any(|byte| *byte == 0);
+    let parts =
+        content.utf8_chunks().map(|it| format!("{}{}", it.valid(), it.invalid().escape_ascii()));
+    (!is_binary).then(|| parts.collect())
 }

@@ -1,9 +1,9 @@
 //! Changes that wait for the Principal. They are kept on record with their content, so that exactly
 //! what was approved lands, in whichever process takes the order up.
 
-use std::fs::{self, Permissions};
-use std::io;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::fs::{File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{PermissionsExt, lchown, symlink};
 use std::sync::Arc;
 
 use base64::Engine;
@@ -13,7 +13,7 @@ use serde_json::Value;
 use steward_core::{ActError, Effect, Permit};
 
 use super::changes::{Change, Changes, Role, stamp};
-use super::land::{Landing, discarded};
+use super::land::Landing;
 use crate::directory::exec::Command;
 use crate::directory::state::{State, version_of};
 use crate::directory::{Directory, Ran, Root};
@@ -21,7 +21,7 @@ use crate::error::cause;
 use crate::process::Scratch;
 
 /// The most new content that can wait, in bytes.
-const MAX_HELD: u64 = 8 << 20;
+pub(super) const MAX_HELD: u64 = 8 << 20;
 
 #[derive(Serialize, Deserialize)]
 struct Held {
@@ -39,17 +39,16 @@ impl Directory {
         permit: &Permit,
     ) -> ActError {
         let pack = move |root: &Root| {
-            let diff = root.diff(&landing.changes.list);
             let denied = |why: String| {
-                discarded(
+                root.discarded(
                     ActError::Denied(format!("its changes need approval, but {why}")),
                     &landing.ran,
                 )
             };
+            let diff = root.diff(&landing.changes.list).map_err(denied)?;
             let changes = with_content(std::mem::take(&mut landing.changes.list), &command)
                 .map_err(denied)?;
-            let held = serde_json::to_value(Held { ran: landing.ran.clone(), changes });
-            let held = held.map_err(|_| denied("a name among them is not UTF-8".to_owned()))?;
+            let held = serde_json::json!(Held { ran: landing.ran.clone(), changes });
             landing.keep_by_products();
             Ok((diff, held))
         };
@@ -98,7 +97,7 @@ fn with_content(changes: Vec<Change>, command: &Command) -> Result<Vec<(Change, 
 
 impl Root {
     /// Fails as a conflict unless all is still as the command found it.
-    fn unpack(&self, Held { ran, changes }: Held) -> Result<(Landing, Scratch), ActError> {
+    fn unpack(&self, Held { mut ran, changes }: Held) -> Result<(Landing, Scratch), ActError> {
         let failed = |error| {
             ActError::Failed(format!("the approved changes cannot be prepared: {}", cause(error)))
         };
@@ -125,8 +124,11 @@ impl Root {
             list.push(change);
         }
         if !contested.is_empty() {
-            return Err(discarded(self.conflict(&contested), &ran));
+            return Err(self.discarded(self.conflict(&contested), &ran));
         }
+        ran.notes.push(
+            "its changes were applied as they were approved, and it was not run again".to_owned(),
+        );
         Ok((
             Landing {
                 ran,
@@ -150,20 +152,23 @@ impl Root {
     }
 }
 
-fn restore(change: &Change, content: &str) -> io::Result<()> {
-    match &change.after {
+fn restore(
+    Change { after, source, modified, owner, .. }: &Change,
+    content: &str,
+) -> io::Result<()> {
+    match after {
         State::File { version, mode } => {
             let content = STANDARD.decode(content).ok().filter(|it| version_of(it) == *version);
-            fs::write(
-                &change.source,
-                content.ok_or_else(|| io::Error::other("their content is damaged"))?,
-            )?;
-            fs::set_permissions(
-                &change.source,
-                Permissions::from_mode(mode.unwrap_or(0o644) & 0o777),
-            )
+            let mut file = File::create_new(source)?;
+            file.write_all(&content.ok_or_else(|| io::Error::other("their content is damaged"))?)?;
+            modified.iter().try_for_each(|time| file.set_modified(*time))?;
+            // The real mode is set once the file has been staged.
+            file.set_permissions(Permissions::from_mode(mode.unwrap_or(0o644) & 0o777 | 0o600))?;
         }
-        State::Link { target } => symlink(target, &change.source),
-        State::Absent | State::Folder { .. } | State::Other => Ok(()),
+        State::Link { target } => symlink(target, source)?,
+        State::Absent | State::Folder { .. } | State::Other => return Ok(()),
     }
+    // Only root can give a file away.
+    owner.map(|(user, group)| lchown(source, Some(user), Some(group)));
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! Turning a command's changes into effects, and sorting out those that cannot land.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use steward_core::Effect;
@@ -11,7 +12,7 @@ use super::view::View;
 use super::walk::Touched;
 use crate::directory::Root;
 use crate::directory::drafts::is_draft;
-use crate::directory::git::{git_part, is_setting, is_usual};
+use crate::directory::git::{git_part, is_harmless, is_setting};
 use crate::directory::place::resource;
 use crate::directory::rules::{Listed, Rules};
 use crate::directory::state::State;
@@ -78,7 +79,6 @@ impl<'a> Judge<'a> {
 
     /// Why no grant lets a command do this.
     fn bar(&self, entry: &Touched, view: &View, removed: Option<&Path>) -> Option<&'static str> {
-        use std::os::unix::fs::MetadataExt;
         let Touched { path, old, new, .. } = entry;
         let ((holder, below), kind) =
             (self.root.holder(path), new.as_ref().map(|it| it.0.file_type()));
@@ -109,16 +109,15 @@ impl<'a> Judge<'a> {
                 "is Git's own; commands change it only if the card lists that `.git` under `writable`",
             );
         }
-        let is_harmless = match new {
+        let is_fit = match new {
             None => !is_setting(path) || removed.is_some_and(|it| git.starts_with(it)),
             Some((found, _)) if found.is_dir() => true,
             Some((found, _)) if found.is_symlink() || git == path => false,
             Some((_, copy)) => {
-                !is_setting(path)
-                    || (old.is_none() && is_usual(path, || std::fs::read_to_string(copy).ok()))
+                !is_setting(path) || is_harmless(path, old.as_ref().map(|_| &*absolute), copy)
             }
         };
-        (!is_harmless).then_some("is among Git's hooks and settings, which no command changes")
+        (!is_fit).then_some("is among Git's hooks and settings, which no command changes")
     }
 
     /// Takes out the by-products that the grant does not cover, and returns their paths, and then
@@ -141,6 +140,10 @@ impl<'a> Judge<'a> {
         for (index, top) in touched.iter().enumerate().filter(|(index, _)| bars[*index].is_none()) {
             let Some(count) = top.by_products else { continue };
             let all = index..=index + count;
+            // Nobody wants to be asked about a cache, and a large build cannot wait for approval.
+            let size: u64 =
+                touched[all.clone()].iter().flat_map(|it| &it.new).map(|(it, _)| it.len()).sum();
+            let can_be_asked = top.role == Role::Ignored && size <= super::held::MAX_HELD / 2;
             let is_covered = |at: usize| {
                 let Touched { path, new, .. } = &touched[at];
                 let effect = self.effect_at(path, new.is_none());
@@ -150,7 +153,7 @@ impl<'a> Judge<'a> {
                     && (is_way
                         || match self.rules.of_effect(&effect) {
                             Verdict::Allow => true,
-                            Verdict::Confirm if effect.by_card => true,
+                            Verdict::Confirm if effect.by_card || can_be_asked => true,
                             // A rule that is about this very path is meant to be heard of.
                             _ => at == index && self.is_singled_out(&effect, path),
                         })

@@ -67,7 +67,9 @@ impl Directory {
                 Ok(Proposed::NeedsApproval) if !landing.is_outward => {
                     return Err(self.hold(landing, effects, command, permit).await);
                 }
-                Err(error) if !landing.is_outward => return Err(discarded(error, &landing.ran)),
+                Err(error) if !landing.is_outward => {
+                    return Err(self.0.discarded(error, &landing.ran));
+                }
                 Ok(Proposed::NeedsApproval) => landing.give_up("they now need approval"),
                 Err(error) => landing.give_up(error),
             }
@@ -76,7 +78,7 @@ impl Directory {
         let apply = move |root: &Root| {
             match root.apply(&landing.changes) {
                 Err(error @ ActError::Failed(_)) if landing.is_outward => landing.give_up(error),
-                applied => applied.map_err(|error| discarded(error, &landing.ran))?,
+                applied => applied.map_err(|error| root.discarded(error, &landing.ran))?,
             }
             for change in &landing.changes.list {
                 // If the order had read an older version, it still has to read the file again.
@@ -108,20 +110,6 @@ impl Landing {
     }
 }
 
-/// An error, with the news that nothing was changed and the end of the command's output.
-pub(super) fn discarded(error: ActError, ran: &Ran) -> ActError {
-    let output = format!("{}\n{}", ran.stdout.trim(), ran.stderr.trim());
-    let output = output[output.ceil_char_boundary(output.len().saturating_sub(TAIL))..].trim();
-    let output =
-        if output.is_empty() { String::new() } else { format!(", and ended with:\n{output}") };
-    let told = |why| format!("{why}. All its changes were discarded. {}{output}", ran.summary);
-    match error {
-        ActError::Denied(why) => ActError::Denied(told(why)),
-        ActError::Failed(why) => ActError::Failed(told(why)),
-        unknown @ ActError::Unknown(_) => unknown,
-    }
-}
-
 /// The first few of some texts.
 fn some_of(texts: impl ExactSizeIterator<Item = String>, separator: &str) -> String {
     let more = texts
@@ -133,6 +121,23 @@ fn some_of(texts: impl ExactSizeIterator<Item = String>, separator: &str) -> Str
 }
 
 impl Root {
+    /// An error, with the news that nothing was changed and the end of the command's output.
+    pub(super) fn discarded(&self, error: ActError, ran: &Ran) -> ActError {
+        let output = format!("{}\n{}", ran.stdout.trim(), ran.stderr.trim());
+        let output = output[output.ceil_char_boundary(output.len().saturating_sub(TAIL))..].trim();
+        let output = if output.is_empty() || self.local.given_console().is_some() {
+            String::new()
+        } else {
+            format!(", and ended with:\n{output}")
+        };
+        let told = |why| format!("{why}. All its changes were discarded. {}{output}", ran.summary);
+        match error {
+            ActError::Denied(why) => ActError::Denied(told(why)),
+            ActError::Failed(why) => ActError::Failed(told(why)),
+            unknown @ ActError::Unknown(_) => unknown,
+        }
+    }
+
     fn names<'a>(&self, paths: impl ExactSizeIterator<Item = &'a PathBuf>) -> String {
         some_of(paths.map(|it| resource(&self.id, it)), ", ")
     }
@@ -163,7 +168,7 @@ impl Root {
         {
             Ok(private) => landing.private = Some((view, private)),
             Err(error) if is_outward => landing.give_up(error),
-            Err(error) => return Err(discarded(error, &landing.ran)),
+            Err(error) => return Err(self.discarded(error, &landing.ran)),
         }
         Ok(landing)
     }
@@ -182,7 +187,7 @@ impl Root {
             Walk::of(self, view, &guard).map_err(unlisted)?;
         let judge = Judge::new(self, &command.rules, &guard);
         let (mut private, mut barred) = judge.sort(&mut touched, view);
-        let mut changes = self.changes(touched).map_err(unlisted)?;
+        let mut changes = self.changes(touched, view, &judge).map_err(unlisted)?;
         // To write what was there already is no change, wherever it is.
         barred.retain(|(path, _)| {
             changes.list.binary_search_by(|it| it.path.cmp(path)).is_ok()
@@ -197,7 +202,7 @@ impl Root {
         private.extend(earlier);
         if !private.is_empty() {
             let names = self.names(private.iter());
-            notes.push(format!("only this order's later commands see its changes to {names}, which Git ignores and the grant does not cover"));
+            notes.push(format!("only this order's later commands see its changes to {names}, which Git ignores and the grant does not let it change"));
         }
         if landing.is_outward {
             let refused = barred.into_iter().map(|it| it.0).chain(changes.contested.drain(..));
@@ -249,7 +254,7 @@ impl Root {
             .map(|it| (it.path.clone(), it.before.portable(), it.after.portable()))
             .collect();
         undo.outcome = Some(Outcome { output: json!(ran), samples });
-        (effects, Some(undo.into_value()))
+        (effects, Some(json!(undo)))
     }
 
     /// Tells from the disk whether the changes of a command that a crash cut short were applied.

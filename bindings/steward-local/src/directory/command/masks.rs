@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use rustix::fs::{CWD, FileType, Mode, XattrFlags, lsetxattr, mknodat};
+use rustix::fs::{Access, CWD, FileType, Mode, XattrFlags, access, lsetxattr, mknodat};
 use steward_core::Touch;
 use steward_core::policy::Verdict;
 
@@ -22,6 +22,7 @@ use crate::directory::drafts::{STAGING, is_draft};
 use crate::directory::exec::Withheld;
 use crate::directory::place::resource;
 use crate::directory::rules::Rules;
+use crate::directory::state::owner_of;
 use crate::process::Scratch;
 
 /// How many layers are kept for later commands.
@@ -51,11 +52,30 @@ impl Attributes {
         Self { mode: found.mode() & 0o7777, owners: (found.uid(), found.gid()) }
     }
 
+    /// For a folder's stand-in in a layer, which is this user's. If the real one is another's, its mode
+    /// gives this user no more than that does.
+    pub fn shown_for(folder: &Path) -> io::Result<Self> {
+        let found = folder.symlink_metadata()?;
+        let mut shown = Self::of(&found);
+        if found.is_dir() && is_anothers(&found) {
+            let rights =
+                [(Access::READ_OK, 0o400), (Access::WRITE_OK, 0o200), (Access::EXEC_OK, 0o100)];
+            let held = rights.into_iter().filter(|(right, _)| access(folder, *right).is_ok());
+            shown.mode = held.fold(shown.mode & !0o700, |mode, (_, bit)| mode | bit);
+        }
+        Ok(shown)
+    }
+
     pub fn give_to(self, path: &Path) -> io::Result<()> {
         // Only root can give a folder away.
         lchown(path, Some(self.owners.0), Some(self.owners.1)).ok();
         fs::set_permissions(path, Permissions::from_mode(self.mode))
     }
+}
+
+/// Whether this user can neither give a folder's stand-in its owner, nor change its mode.
+pub(super) fn is_anothers(found: &fs::Metadata) -> bool {
+    owner_of(found).is_none() && found.uid() != rustix::process::geteuid().as_raw()
 }
 
 /// Sorted, so that each folder comes before what is in it.
@@ -96,10 +116,7 @@ impl Root {
             ways.extend(place.ancestors().skip(1).filter(|it| !it.as_os_str().is_empty()));
         }
         for way in ways {
-            plan.push((
-                tree.join(way),
-                Mask::Way(Attributes::of(&self.path.join(way).symlink_metadata()?)),
-            ));
+            plan.push((tree.join(way), Mask::Way(Attributes::shown_for(&self.path.join(way))?)));
         }
         plan.sort_unstable_by(|a, b| a.0.cmp(&b.0));
 

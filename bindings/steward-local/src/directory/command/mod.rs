@@ -13,9 +13,11 @@ mod masks;
 mod outside;
 mod private;
 mod session;
+mod staging;
 mod view;
 mod walk;
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -31,16 +33,25 @@ use super::exec::{Command, Started};
 use super::job::Job;
 use super::place::resource;
 use super::route::Route;
-use super::{Directory, Ending, Ran, Root};
+use super::server::{Conversation, converse};
+use super::{Directory, Ending, Root};
 use crate::error::cause;
 
 /// A service that ends within this time is reported like any other command.
 const STARTING: Duration = Duration::from_millis(300);
 
+/// What runs on the view.
+pub(super) enum Run {
+    /// A command, until it ends.
+    Exec(Job),
+    /// The card's own program, until this has its answer.
+    Server(Conversation),
+}
+
 impl Directory {
     pub(super) async fn transact(
         &self,
-        job: Job,
+        run: Run,
         command: Arc<Command>,
         permit: &Permit,
     ) -> Result<Value, ActError> {
@@ -57,14 +68,36 @@ impl Directory {
         let (asked, shared, opened) = (command.clone(), session.clone(), outside.opened());
         let start =
             move |root: &Root, route: &Route| root.start_in_view(route, &asked, &shared, opened);
-        let (mut started, view) = self.follow(job, permit, start).await?;
-        if command.call.background
-            && tokio::time::timeout(STARTING, started.process.exit()).await.is_err()
-        {
-            return session.serve(Service { started, view }, &command.call).map(|ran| json!(ran));
-        }
-        let mut ran = self.run_to_end(&mut started, &command, &mut outside, permit).await?;
-        let cut_short = ran.ending == Ending::TimedOut || started.process.overrun().is_some();
+        let (ended, view): (Pin<Box<dyn Future<Output = _> + Send>>, _) = match run {
+            Run::Server(conversation) => {
+                let started = self.blocking(move |root| start(root, &Route::default())).await;
+                let (child, view) = started.map_err(ActError::Failed)??;
+                (Box::pin(converse(child, conversation, &command.call)), view)
+            }
+            Run::Exec(job) => {
+                let (child, view) = self.follow(job, permit, start).await?;
+                let mut started = Started::from(child);
+                if command.call.background
+                    && tokio::time::timeout(STARTING, started.process.exit()).await.is_err()
+                {
+                    return session
+                        .serve(Service { started, view }, &command.call)
+                        .map(|ran| json!(ran));
+                }
+                let call = &command.call;
+                let ended = async move {
+                    let ran = started.finish(call).await?;
+                    Ok((ran.ending == Ending::TimedOut || started.process.overrun().is_some(), ran))
+                };
+                (Box::pin(ended), view)
+            }
+        };
+        let (cut_short, mut ran) = tokio::select! {
+            ended = ended => ended?,
+            wanted = outside.until_approval_is_needed(&command, permit) => {
+                return Err(permit.hold(wanted, String::new(), &Value::Null).await);
+            }
+        };
         let (is_outward, mut notes) = outside.close(ran.success);
         ran.notes.append(&mut notes);
         self.0.explain(&mut ran, &view.folder, &view.withheld);
@@ -80,21 +113,6 @@ impl Directory {
                 .map_err(ActError::Failed);
         }
         self.land(ran, view, is_outward, command, permit).await
-    }
-
-    async fn run_to_end(
-        &self,
-        started: &mut Started,
-        command: &Command,
-        outside: &mut Outside,
-        permit: &Permit,
-    ) -> Result<Ran, ActError> {
-        let wanted = tokio::select! {
-            ran = started.finish(&command.call) => return ran,
-            wanted = outside.until_approval_is_needed(command, permit) => wanted,
-        };
-        started.process.kill();
-        Err(permit.hold(wanted, String::new(), &Value::Null).await)
     }
 }
 

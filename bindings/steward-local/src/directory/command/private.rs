@@ -40,9 +40,9 @@ impl Private {
             // The folders on its way would hide that the real ones are gone, or have other modes.
             let ways = top.ancestors().skip(1).filter(|it| !it.as_os_str().is_empty());
             let gone = ways.filter(|way| match root.path.join(way).symlink_metadata() {
-                Ok(real) if real.is_dir() => {
-                    Attributes::of(&real).give_to(&layer.join(way)).is_err()
-                }
+                Ok(real) if real.is_dir() => Attributes::shown_for(&root.path.join(way))
+                    .and_then(|it| it.give_to(&layer.join(way)))
+                    .is_err(),
                 _ => true,
             });
             let outdated = gone.last().or(is_outdated.then_some(top));

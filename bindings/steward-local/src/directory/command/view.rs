@@ -3,25 +3,26 @@
 //! From the top, the view's layers are: the command's own changes, the masks, its order's by-products,
 //! and the real directory.
 
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use steward_core::ActError;
-use steward_sandbox::{Mount, Overlay};
+use steward_sandbox::{Mount, Overlay, Renames};
 
 use super::masks::Attributes;
 use super::outside::Opened;
 use super::private::Private;
 use super::session::Session;
 use crate::directory::Root;
-use crate::directory::exec::{Command, Started, Withheld};
-use crate::directory::git::{git_folder, git_part};
+use crate::directory::exec::{Command, Withheld};
+use crate::directory::git::{git_folder, git_part, open_index};
 use crate::directory::route::Route;
 use crate::error::cause;
 use crate::guard::{Guard, real};
-use crate::process::{self, Access, GitUser, Launch, Scratch};
+use crate::process::{self, Access, Child, GitUser, Launch, Scratch};
 
 pub(super) struct View {
     /// The directory's own path.
@@ -35,6 +36,11 @@ pub(super) struct View {
     pub upper: PathBuf,
     pub linked_upper: Option<PathBuf>,
     pub started: SystemTime,
+    /// How the directory itself was shown.
+    pub top: Attributes,
+    /// Git's index as it was at the start, if the command may change that.
+    pub index: Option<File>,
+    pub renames: Arc<Mutex<Renames>>,
     /// Notes on the order's services.
     pub notes: Vec<String>,
     _layers: (Scratch, Arc<Scratch>),
@@ -64,7 +70,7 @@ impl Root {
         command: &Command,
         session: &Arc<Session>,
         opened: Opened,
-    ) -> Result<(Started, View), ActError> {
+    ) -> Result<(Child, View), ActError> {
         let guard = self.local.guard();
         let mut access = Access::new(&guard);
         opened.readable.iter().for_each(|path| access.named(path));
@@ -87,8 +93,10 @@ impl Root {
         let sandbox = process::View {
             network: &session.network,
             connections: opened.connections,
+            renames: view.renames.clone(),
             mounts,
             home,
+            caches: &self.cache.outside,
             measured,
         };
         // A stand-in for a tracked file has only its size and time in common with that.
@@ -99,11 +107,11 @@ impl Root {
             );
             GitUser { settings, ..self.git_user().clone() }
         });
-        let started = self.launch(route, command, access, |launch| {
+        let child = self.launch(route, command, access, |launch| {
             let launch = Launch { git: lenient.as_ref().or(launch.git), ..launch };
             launch.start_in(Some(sandbox), |it| command.secret(self, it))
         })?;
-        Ok((started, view))
+        Ok((child, view))
     }
 
     fn view(
@@ -121,7 +129,7 @@ impl Root {
         let notes = session.refresh(self, &withheld);
         let overlay = |name: &str, real: &Path, mut lower: Vec<PathBuf>| {
             let (upper, work) = (own.folder(name)?, own.folder(&format!("{name}-work"))?);
-            Attributes::of(&real.metadata()?).give_to(&upper)?;
+            Attributes::shown_for(real)?.give_to(&upper)?;
             lower.push(real.to_owned());
             io::Result::Ok((
                 upper.clone(),
@@ -183,6 +191,8 @@ impl Root {
 
         let (root, folder, program) =
             (self.path.clone(), route.path.clone(), command.call.program.clone());
+        let (top, renames) = (Attributes::of(&upper.metadata()?), Arc::default());
+        let index = git_is_writable.then(|| open_index(&self.path, guard)).flatten();
         let (started, _layers) = (SystemTime::now(), (own, masks));
         Ok((
             View {
@@ -194,6 +204,9 @@ impl Root {
                 upper,
                 linked_upper,
                 started,
+                top,
+                index,
+                renames,
                 notes,
                 _layers,
             },

@@ -12,13 +12,17 @@ use std::path::{Path, PathBuf};
 use rustix::fs::lgetxattr;
 
 use super::changes::Role;
+use super::masks::{Attributes, is_anothers};
+use super::session::lock;
 use super::view::View;
 use crate::directory::Root;
 use crate::directory::git::{Ignores, git_part};
-use crate::directory::state::changed_at;
+use crate::directory::state::{changed_at, owner_of};
 use crate::guard::Guard;
 
 pub(super) const OPAQUE: &str = "user.overlay.opaque";
+/// Marks what was copied up from a lower layer.
+pub(super) const ORIGIN: &str = "user.overlay.origin";
 /// The most entries and levels that a command may change.
 const MAX_ENTRIES: usize = 1_000_000;
 const MAX_DEPTH: usize = 200;
@@ -46,11 +50,14 @@ pub(super) struct Touched {
 impl Touched {
     /// A folder that is there before and after is in the layer only because of what is in it.
     pub fn is_passed_through(&self) -> bool {
-        let same = |old: &Metadata, new: &Metadata| {
-            (old.mode(), old.uid(), old.gid()) == (new.mode(), new.uid(), new.gid())
-        };
-        matches!((&self.old, &self.new), (Some(old), Some((new, _))) if old.is_dir() && same(old, new))
+        matches!((&self.old, &self.new), (Some(old), Some((new, _))) if is_same_folder(old, new))
     }
+}
+
+fn is_same_folder(old: &Metadata, new: &Metadata) -> bool {
+    old.is_dir()
+        && new.is_dir()
+        && (is_anothers(old) || (old.mode(), owner_of(old)) == (new.mode(), owner_of(new)))
 }
 
 /// One folder in the layer and in the real directory. Either may be missing.
@@ -80,9 +87,9 @@ impl<'a> Walk<'a> {
     pub fn of(root: &'a Root, view: &'a View, guard: &'a Guard) -> io::Result<Self> {
         let mut walk = Self { root, view, guard, touched: Vec::new(), private: Vec::new() };
         let (upper, real) = (view.upper.as_path(), root.path.as_path());
-        let (old, new) = (real.metadata()?, upper.metadata()?);
-        if old.mode() != new.mode() {
-            let (old, new, path) = (Some(old), Some((new, upper.to_owned())), PathBuf::new());
+        let new = upper.metadata()?;
+        if Attributes::of(&new) != view.top {
+            let (old, new, path) = (None, Some((new, upper.to_owned())), PathBuf::new());
             walk.touched.push(Touched {
                 path,
                 old,
@@ -165,12 +172,21 @@ impl<'a> Walk<'a> {
         let (absolute, started) = (self.root.path.join(&path), self.view.started);
         let is_folder = upper.is_some() || (new.is_none() && real.is_some());
         let ignores = ignores.filter(|_| git_part(name.as_ref()).is_none());
-        let is_cache = || is_folder && is_cache(&name, [&upper, &real]);
+        // To remove a whole cache, or to call a folder that is there one, is more than a tool's upkeep.
+        let is_cache =
+            || upper.as_ref().is_some_and(|upper| is_cache(&name, real.as_ref().unwrap_or(upper)));
+        let was_cache = || real.as_ref().is_some_and(|real| self::is_cache(&name, real));
         let role = match (level.role, ignores) {
             (Role::Source, Some(it)) if is_cache() && !it.tracks(&absolute) => Role::Cache,
             (Role::Source, Some(it)) if it.ignores(&absolute, is_folder) => Role::Ignored,
             (Role::Source, Some(it))
-                if is_folder && ignores_itself([&upper, &real]) && !it.tracks(&absolute) =>
+                if is_folder
+                    && (was_cache()
+                        || real
+                            .as_ref()
+                            .or(upper.as_ref())
+                            .is_some_and(|it| ignores_itself(it)))
+                    && !it.tracks(&absolute) =>
             {
                 Role::Ignored
             }
@@ -180,11 +196,16 @@ impl<'a> Walk<'a> {
         let is_contested = level.is_contested
             || match (&old, &new) {
                 // A change to its entries sets both of a folder's times, and a move only one.
-                (Some((old, _)), _) if old.is_dir() => {
-                    changed_at(old) > started && old.modified()? < started
+                (Some((old, _)), new) if old.is_dir() => {
+                    let differs = new
+                        .as_ref()
+                        .is_some_and(|(new, _)| new.is_dir() && !is_same_folder(old, new));
+                    changed_at(old) > started && (differs || old.modified()? < started)
                 }
                 (Some((old, _)), _) => changed_at(old) > started,
-                (None, _) => false,
+                (None, new) => new
+                    .as_ref()
+                    .is_some_and(|(found, copy)| self.was_removed(&absolute, found, copy)),
             };
         // Only the layer's own copy is opened up, and its real mode has been noted.
         if let Some((found, copy)) = &new
@@ -228,21 +249,32 @@ impl<'a> Walk<'a> {
         }
         Ok(())
     }
+
+    /// Whether the command built on something that is no longer in the real directory.
+    fn was_removed(&self, path: &Path, found: &Metadata, copy: &Path) -> bool {
+        let renames = lock(&self.view.renames);
+        let is_copy = || {
+            (found.is_dir() || found.nlink() == 1) && lgetxattr(copy, ORIGIN, &mut [0; 256]).is_ok()
+        };
+        let was_moved = || path.ancestors().any(|it| renames.contains_key(it));
+        let has_lost_entry = || {
+            let nearest = path.ancestors().find_map(|it| it.symlink_metadata().ok());
+            nearest.is_some_and(|it| changed_at(&it) > self.view.started)
+        };
+        renames.get(path) == Some(&true) || (is_copy() && !was_moved() && has_lost_entry())
+    }
 }
 
-/// Whether a folder says of itself that it can be made again.
-fn is_cache(name: &OsString, folders: [&Option<PathBuf>; 2]) -> bool {
-    name == "__pycache__"
-        || folders
-            .into_iter()
-            .flatten()
-            .any(|it| it.join("CACHEDIR.TAG").symlink_metadata().is_ok())
+/// Whether a folder says of itself that it can be made again. A virtual environment says so too, but
+/// what was installed in it matters.
+fn is_cache(name: &OsString, folder: &Path) -> bool {
+    let has = |name| folder.join(name).symlink_metadata().is_ok();
+    name == "__pycache__" || (has("CACHEDIR.TAG") && !has("pyvenv.cfg"))
 }
 
-fn ignores_itself(folders: [&Option<PathBuf>; 2]) -> bool {
-    folders.into_iter().flatten().map(|it| it.join(".gitignore")).any(|file| {
-        let is_small = file.symlink_metadata().is_ok_and(|it| it.is_file() && it.len() < 1024);
-        let is_pattern = |line: &&str| !line.is_empty() && !line.starts_with('#');
-        is_small && fs::read_to_string(file).is_ok_and(|it| it.lines().filter(is_pattern).eq(["*"]))
-    })
+fn ignores_itself(folder: &Path) -> bool {
+    let file = folder.join(".gitignore");
+    let is_small = file.symlink_metadata().is_ok_and(|it| it.is_file() && it.len() < 1024);
+    let is_pattern = |line: &&str| !line.is_empty() && !line.starts_with('#');
+    is_small && fs::read_to_string(file).is_ok_and(|it| it.lines().filter(is_pattern).eq(["*"]))
 }

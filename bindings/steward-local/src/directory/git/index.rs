@@ -13,7 +13,8 @@ pub(super) struct Index {
 const STAT: usize = 40;
 const MODE: std::ops::Range<usize> = 24..28;
 const EXTENDED: u8 = 0x40;
-const STAGE: u8 = 0x30;
+/// The stage of a merge, and whether the file is assumed to be unchanged.
+const STAGE: u8 = 0xb0;
 
 impl Index {
     /// Adds the entries of one file, in which an object's id has `id_size` bytes. `None` if it is
@@ -37,8 +38,15 @@ impl Index {
                 4 => &rest[length + 1..],
                 _ => entry.get((fixed + length + 1).next_multiple_of(8)..)?,
             };
-            for part in [&entry[MODE], &entry[STAT..STAT + id_size], &[flags & STAGE], &path, &[0]]
-            {
+            let more_flags = &entry[STAT + id_size + 2..fixed];
+            for part in [
+                &entry[MODE],
+                &entry[STAT..STAT + id_size],
+                &[flags & STAGE],
+                more_flags,
+                &path,
+                &[0],
+            ] {
                 self.staged.update(part);
             }
             self.paths.push(Some(path.clone()).filter(|it| it.len() <= 8 << 10)?);

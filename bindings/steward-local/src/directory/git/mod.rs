@@ -151,6 +151,15 @@ pub(crate) fn git_folder(top: &Path, guard: &Guard) -> Option<PathBuf> {
     Repository::at(top, guard)?.folder(top).map(Path::to_owned)
 }
 
+/// Git replaces its index and never writes to it, so the file keeps what is staged now.
+#[cfg(target_os = "linux")]
+pub(super) fn open_index(top: &Path, guard: &Guard) -> Option<std::fs::File> {
+    std::fs::File::open(
+        Some(Repository::at(top, guard)?.own.join("index")).filter(|it| it.is_file())?,
+    )
+    .ok()
+}
+
 /// A version of an index file that a mere refresh does not change.
 pub(super) fn staged_version(file: &[u8]) -> Option<String> {
     [20, 32].into_iter().find_map(|id_size| {

@@ -38,24 +38,48 @@ pub(in crate::directory) fn is_index(path: &Path) -> bool {
     path.ends_with("index") && git_part(path).is_some()
 }
 
-/// Whether a setting is one that any new repository has, and that runs nothing.
+/// Whether a file among the settings can get the `new` text in place of the `old`, since Git would
+/// run nothing else for that. A repository can be made, and a branch can track another.
 #[cfg(target_os = "linux")]
-pub(in crate::directory) fn is_usual(
-    path: &Path,
-    content: impl FnOnce() -> Option<String>,
-) -> bool {
-    let is_plain = |line: &str| match line.trim().split_once(" = ") {
-        Some((key, value)) => {
+pub(in crate::directory) fn is_harmless(path: &Path, old: Option<&Path>, new: &Path) -> bool {
+    let read = |file| lines_that_matter(&std::fs::read_to_string(file).ok()?);
+    let is_usual = |(_, line): &(String, String)| {
+        line.split_once(" = ").is_some_and(|(key, value)| {
             USUAL.split_whitespace().any(|it| key.eq_ignore_ascii_case(it)) && !value.contains("::")
-        }
-        None => {
-            ["[core]", "[extensions]"].contains(&line)
-                || (["[remote \"", "[branch \""].iter().any(|it| line.starts_with(it))
-                    && line.find(']') == Some(line.len() - 1))
-        }
+        })
     };
-    path.extension().is_some_and(|it| it == "sample")
-        || (path.ends_with("config") && content().is_some_and(|it| it.lines().all(is_plain)))
+    match old {
+        _ if !path.ends_with("config") => {
+            old.is_none() && path.extension().is_some_and(|it| it == "sample")
+        }
+        None => read(new).is_some_and(|lines| lines.iter().all(is_usual)),
+        Some(old) => read(new).is_some_and(|lines| read(old) == Some(lines)),
+    }
+}
+
+/// Each line of a configuration with its section, less those that say what a branch tracks. `None`
+/// if a line goes on in the next, or a section starts amid other text.
+#[cfg(target_os = "linux")]
+fn lines_that_matter(config: &str) -> Option<Vec<(String, String)>> {
+    let is_name =
+        |value: &str, more: &str| value.chars().all(|it| it.is_alphanumeric() || more.contains(it));
+    let (mut lines, mut section) = (Vec::new(), "");
+    for line in config.lines().map(str::trim).filter(|it| !it.is_empty()) {
+        let is_tracking = section.starts_with("[branch \"")
+            && match line.split_once(" = ") {
+                Some(("remote", name)) => name == "." || is_name(name, "-_"),
+                Some(("merge", name)) => is_name(name, "-_./"),
+                _ => false,
+            };
+        match line {
+            _ if line.ends_with('\\') => return None,
+            _ if line.starts_with('[') => {
+                section = (line.find(']') == Some(line.len() - 1)).then_some(line)?
+            }
+            _ => lines.extend((!is_tracking).then(|| (section.to_owned(), line.to_owned()))),
+        }
+    }
+    Some(lines)
 }
 
 /// The hooks and settings in a repository's folder, with those of its submodules and work trees.

@@ -1,5 +1,8 @@
 //! Working out what it would take to undo a command, from the list of its changes.
 
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
@@ -11,12 +14,30 @@ use crate::directory::git::{git_part, is_index, is_setting, staged_version};
 use crate::directory::place::resource;
 use crate::directory::state::{State, version_of};
 
-/// The size of what a change would keep on record.
-fn cost(change: &command::Change) -> usize {
-    let replaced = if change.replaces_content() { change.old_size } else { 0 };
-    usize::try_from(replaced)
-        .unwrap_or(usize::MAX)
-        .saturating_add(PER_ENTRY + change.path.as_os_str().len())
+/// Each deleted file whose content is now in a new one, with that new one.
+fn moves(changes: &[command::Change]) -> HashMap<&Path, &str> {
+    let is_plain = |it: &&command::Change| it.role != Role::Cache && git_part(&it.path).is_none();
+    let hash = |state: &State| {
+        matches!(state, State::File { version, .. } if !version.contains(' '))
+            .then(|| state.version())
+    };
+    let mut made = HashMap::<_, Vec<_>>::new();
+    for change in changes.iter().filter(is_plain).filter(|it| it.before == State::Absent) {
+        if let Some((hash, path)) = hash(&change.after).zip(change.path.to_str()) {
+            made.entry(hash).or_default().push(path);
+        }
+    }
+    // The way back has to be free before anything is removed.
+    let entries = changes
+        .iter()
+        .filter(|it| it.before.is_folder() && !it.after.is_folder() && it.after != State::Absent);
+    let entries = HashSet::<&Path>::from_iter(entries.map(|it| it.path.as_path()));
+    let deleted = changes.iter().filter(is_plain).filter(|it| {
+        it.after == State::Absent && !it.path.ancestors().any(|it| entries.contains(it))
+    });
+    deleted
+        .filter_map(|it| Some((it.path.as_path(), made.get_mut(&hash(&it.before)?)?.pop()?)))
+        .collect()
 }
 
 impl Root {
@@ -25,11 +46,24 @@ impl Root {
         &self,
         changes: &[command::Change],
     ) -> (Undo, Option<String>) {
-        // Git's new objects do no harm, and a cache is made again when it is needed.
+        let moves = moves(changes);
+        let cost = |it: &command::Change| {
+            let kept = if it.replaces_content() && !moves.contains_key(&*it.path) {
+                it.old_size
+            } else {
+                0
+            };
+            usize::try_from(kept)
+                .unwrap_or(usize::MAX)
+                .saturating_add(PER_ENTRY + it.path.as_os_str().len())
+        };
+        // Git's new objects and what a branch tracks do no harm, and a cache is made again.
         let is_harmless = |it: &command::Change| {
             let in_objects =
                 git_part(&it.path).is_some_and(|git| it.path.starts_with(git.join("objects")));
-            it.role == Role::Cache || (in_objects && it.after != State::Absent)
+            let is_tracking =
+                is_setting(&it.path) && it.replaces_content() && it.after != State::Absent;
+            it.role == Role::Cache || is_tracking || (in_objects && it.after != State::Absent)
         };
         let mut needed = Vec::from_iter(changes.iter().filter(|it| !is_harmless(it)));
         needed.sort_by_key(|it| (it.role == Role::Ignored, cost(it)));
@@ -45,7 +79,10 @@ impl Root {
             Some(first) if first.role != Role::Ignored => {
                 Err(format!("it replaced over {} MiB, too much to keep", MAX_KEPT >> 20))
             }
-            _ => needed.into_iter().map(|it| self.reverse(it)).collect(),
+            _ => needed
+                .into_iter()
+                .map(|it| self.reverse(it, moves.get(&*it.path).copied()))
+                .collect(),
         };
         let partly = left.last().map(|last| {
             let (count, name) = (left.len(), resource(&self.id, &last.path));
@@ -57,7 +94,7 @@ impl Root {
         }
     }
 
-    fn reverse(&self, change: &command::Change) -> Result<Change, String> {
+    fn reverse(&self, change: &command::Change, moved_to: Option<&str>) -> Result<Change, String> {
         let command::Change { path, before, after, .. } = change;
         let (mut before, mut after, name) =
             (before.clone(), after.clone(), || resource(&self.id, path));
@@ -70,7 +107,7 @@ impl Root {
         if before == State::Other {
             return Err(format!("{} was not an ordinary file", name()));
         }
-        let old = change.replaces_content().then(|| {
+        let old = (change.replaces_content() && moved_to.is_none()).then(|| {
             let old = change.old_content.clone().or_else(|| self.content(path).ok());
             let old =
                 old.filter(|it| change.old_content.is_some() || version_of(it) == before.version());
@@ -86,6 +123,7 @@ impl Root {
                 }
             }
         }
-        Ok(Change { path: path.clone(), before, after, content: old.map(|it| STANDARD.encode(it)) })
+        let (content, moved_to) = (old.map(|it| STANDARD.encode(it)), moved_to.map(str::to_owned));
+        Ok(Change { path: path.clone(), before, after, content, moved_to, owner: change.old_owner })
     }
 }

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use steward_core::{ActError, Lease, Permit};
 
 pub(super) use self::plan::Snapshot;
-use super::state::State;
+use super::state::{Owner, State};
 use super::{Directory, Root};
 
 /// What is kept on record in order to undo one action.
@@ -42,7 +42,9 @@ pub(super) struct Outcome {
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Moved {
+    #[serde(with = "crate::directory::name")]
     from: PathBuf,
+    #[serde(with = "crate::directory::name")]
     to: PathBuf,
     /// One version for all that was moved.
     version: String,
@@ -50,12 +52,19 @@ struct Moved {
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Change {
+    #[serde(with = "crate::directory::name")]
     path: PathBuf,
     before: State,
     after: State,
     /// What the file held before, in base64, unless it holds that still.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     content: Option<String>,
+    /// Or the new file that has this content, since it was moved there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    moved_to: Option<String>,
+    /// Its user and group before, if the host is root.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    owner: Option<Owner>,
 }
 
 impl Undo {
@@ -63,16 +72,9 @@ impl Undo {
         Self { impossible: Some(why.into()), ..Self::default() }
     }
 
-    pub fn into_value(self) -> Value {
-        let odd = |_| Self::impossible("it changed a name that is not UTF-8");
-        serde_json::to_value(&self)
-            .map_err(odd)
-            .unwrap_or_else(|odd| json!(Self { outcome: self.outcome, ..odd }))
-    }
-
     /// Puts it on record, in place of what was there.
     pub async fn keep(self, permit: &Permit) -> Result<(), ActError> {
-        permit.keep_for_undo(&self.into_value()).await
+        permit.keep_for_undo(&json!(self)).await
     }
 }
 

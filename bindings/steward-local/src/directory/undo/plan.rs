@@ -11,7 +11,7 @@ use crate::directory::Root;
 use crate::directory::place::resource;
 use crate::directory::route::Route;
 use crate::directory::scan::{Scan, Scope};
-use crate::directory::state::{State, version_of, version_of_all};
+use crate::directory::state::{State, owner_of, version_of, version_of_all};
 
 /// The most that one action keeps on record, in bytes: old content, and a share for each entry.
 pub(super) const MAX_KEPT: usize = 24 << 20;
@@ -137,7 +137,8 @@ impl Root {
                 return Err(format!("it replaced over {} MiB, too much to keep", MAX_KEPT >> 20));
             }
             let content = content.map(|bytes| STANDARD.encode(bytes));
-            changes.push(Change { path, before, after, content });
+            let owner = self.path.join(&path).symlink_metadata().ok().and_then(|it| owner_of(&it));
+            changes.push(Change { path, before, after, content, moved_to: None, owner });
         }
         Ok(Undo { changes, ..Undo::default() })
     }

@@ -6,7 +6,7 @@ use std::sync::PoisonError;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use cap_std::fs::{Permissions, PermissionsExt};
+use rustix::fs::{AtFlags, Gid, Mode, Uid, chmodat, chownat};
 
 use super::{Change, Moved, Undo};
 use crate::directory::Root;
@@ -14,7 +14,7 @@ use crate::directory::drafts::Draft;
 use crate::directory::fence::Fence;
 use crate::directory::git::{git_part, is_setting};
 use crate::directory::job::Verb;
-use crate::directory::place::{resource, sync};
+use crate::directory::place::{despite_mode, resource, sync};
 use crate::directory::state::{State, is_plain};
 use crate::error::cause;
 
@@ -55,8 +55,13 @@ impl Root {
             for change in &undo.changes {
                 let vacated = moved.is_some_and(|it| it.to == change.path);
                 let found = if vacated { State::Absent } else { self.staged_state(&change.path) };
-                if !change.before.describes(&found) {
-                    let as_left = change.after.describes(&found);
+                if change.before.describes(&found) {
+                    // It may have changed nothing but the owner.
+                    due.extend((change.before == change.after).then_some(change));
+                } else {
+                    // A file that was made unreadable loses nothing by getting its mode back.
+                    let is_closed = matches!((&change.after, &found), (State::File { mode: Some(left), .. }, State::File { mode: Some(mode), .. }) if left == mode && mode & 0o400 == 0);
+                    let as_left = change.after.describes(&found) || (is_closed && change.before.version() == change.after.version());
                     due.push(as_left.then_some(change).ok_or_else(|| self.changed(&change.path))?);
                 }
             }
@@ -64,8 +69,12 @@ impl Root {
                 self.move_back(from, to).map_err(|error| self.stuck(from, error))?;
             }
             let each = |step: fn(&Self, &Change) -> io::Result<()>| {
-                move |it: &&Change| step(self, it).map_err(|error| self.stuck(&it.path, error))
+                move |it: &&Change| {
+                    let folder = self.path.join(it.path.parent().unwrap_or(&it.path));
+                    despite_mode(&folder, || step(self, it)).map_err(|error| self.stuck(&it.path, error))
+                }
             };
+            due.iter().try_for_each(each(Self::link_back))?;
             due.iter().rev().try_for_each(each(Self::clear))?;
             due.iter().try_for_each(each(Self::put_back))?;
             // Last, since a folder's old mode may not let anything be made in it.
@@ -97,9 +106,20 @@ impl Root {
         [here, there].iter().try_for_each(sync)
     }
 
+    /// Gives a moved file its old name as well, before its new one is removed.
+    fn link_back(&self, Change { path, before, moved_to, .. }: &Change) -> io::Result<()> {
+        let Some(source) = moved_to.as_deref().map(Path::new) else { return Ok(()) };
+        if !is_plain(source) || self.state(source).version() != before.version() {
+            return Err(io::Error::other(self.changed(source)));
+        }
+        let ((there, new), (here, old)) = (self.parent(source)?, self.made_parent(path)?);
+        there.hard_link(new, &here, old).and_then(|()| sync(&here))
+    }
+
     /// Removes what the action left, unless the old content can replace it in one step.
     fn clear(&self, Change { path, before, after, .. }: &Change) -> io::Result<()> {
         let removed = match (before, after) {
+            _ if before == after => return Ok(()),
             (_, State::Absent)
             | (State::File { .. }, State::File { .. })
             | (State::Folder { .. }, State::Folder { .. }) => return Ok(()),
@@ -117,8 +137,8 @@ impl Root {
         }
     }
 
-    fn put_back(&self, Change { path, before, after, content }: &Change) -> io::Result<()> {
-        if *before == State::Absent {
+    fn put_back(&self, Change { path, before, after, content, .. }: &Change) -> io::Result<()> {
+        if *before == State::Absent || before == after {
             return Ok(());
         }
         let (dir, name) = self.made_parent(path)?;
@@ -127,7 +147,7 @@ impl Root {
                 let bytes = STANDARD.decode(content).map_err(io::Error::other)?;
                 Draft::new(dir.try_clone()?, name, &bytes, *mode)?.publish()?;
             }
-            (State::Folder { .. }, _) if !after.is_folder() => dir.create_dir(name)?,
+            (State::Folder { .. }, _) if !self.state(path).is_folder() => dir.create_dir(name)?,
             (State::Link { target }, _) => dir.symlink_contents(target, name)?,
             _ => return Ok(()),
         }
@@ -135,13 +155,19 @@ impl Root {
     }
 
     /// As with a write, no file gets the right to run as its owner.
-    fn restore_mode(&self, Change { path, before, content, .. }: &Change) -> io::Result<()> {
+    fn restore_mode(&self, Change { path, before, content, owner, .. }: &Change) -> io::Result<()> {
+        if let Some((user, group)) = owner.filter(|_| *before != State::Absent) {
+            let (dir, name) = self.parent(path)?;
+            let (user, group) = (Some(Uid::from_raw(user)), Some(Gid::from_raw(group)));
+            // Only root can give a file away.
+            chownat(dir, name, user, group, AtFlags::SYMLINK_NOFOLLOW).ok();
+        }
         let mode = match before {
             State::File { mode: Some(mode), .. } if content.is_none() => mode & 0o777,
             State::Folder { mode: Some(mode) } => *mode,
             _ => return Ok(()),
         };
         let (dir, name) = self.parent(path)?;
-        dir.set_permissions(name, Permissions::from_mode(mode))
+        Ok(chmodat(dir, name, Mode::from_raw_mode(mode as _), AtFlags::empty())?)
     }
 }
