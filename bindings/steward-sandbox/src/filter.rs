@@ -113,8 +113,19 @@ impl Filter {
     }
 }
 
-/// For a program in namespaces. The host may be asked about its `renames` and `connections`.
-pub(crate) fn in_namespaces(unix: bool, renames: bool, connections: bool) -> io::Result<Filter> {
+/// The calls that wait for the host.
+pub(crate) struct Asked {
+    pub renames: bool,
+    /// Of folders.
+    pub removals: bool,
+    pub connections: bool,
+}
+
+/// For a program in namespaces, which may or may not make `unix` sockets.
+pub(crate) fn in_namespaces(
+    unix: bool,
+    Asked { renames, removals, connections }: Asked,
+) -> io::Result<Filter> {
     let mut filter = Filter::new()?;
     let families = [AF_INET, AF_INET6, AF_NETLINK].into_iter().chain(unix.then_some(AF_UNIX));
     filter.sockets(&families.collect::<Vec<_>>());
@@ -123,6 +134,12 @@ pub(crate) fn in_namespaces(unix: bool, renames: bool, connections: bool) -> io:
         #[cfg(target_arch = "x86_64")]
         filter.rule(&[SYS_rename], ASK, &[]);
     }
+    if removals {
+        let of_folder = If { then: ASK, ..masked(2, AT_REMOVEDIR as u32, AT_REMOVEDIR as u32) };
+        filter.rule(&[SYS_unlinkat], ALLOW, &[of_folder]);
+        #[cfg(target_arch = "x86_64")]
+        filter.rule(&[SYS_rmdir], ASK, &[]);
+    }
     if connections {
         filter.rule(&[SYS_connect], ASK, &[]);
     }
@@ -130,12 +147,16 @@ pub(crate) fn in_namespaces(unix: bool, renames: bool, connections: bool) -> io:
     Ok(filter)
 }
 
-/// For a program that has only Landlock around it, and must stay in this process group.
-pub(crate) fn without_namespaces(network: bool, group: c_int) -> io::Result<Filter> {
+/// For a program that has only Landlock around it, and may have to stay in this process group.
+pub(crate) fn without_namespaces(network: bool, group: Option<c_int>) -> io::Result<Filter> {
     let mut filter = Filter::new()?;
     filter.sockets(if network { &[AF_INET, AF_INET6] } else { &[] });
-    filter.rule(&[SYS_setsid], fail(EPERM), &[]);
-    filter.rule(&[SYS_setpgid], fail(EPERM), &[equal(1, group)]);
+    if let Some(group) = group {
+        filter.rule(&[SYS_setsid], fail(EPERM), &[]);
+        filter.rule(&[SYS_setpgid], fail(EPERM), &[equal(1, group)]);
+        // `timeout` takes it that it has a group of its own, and would stop its caller.
+        filter.rule(&[SYS_kill], ALLOW, &[If { then: fail(EPERM), ..equal(0, 0) }]);
+    }
     filter.rule(&[SYS_prlimit64], fail(EPERM), &[equal(0, 0)]);
     let own = [equal(1, 0)];
     filter.rule(&[SYS_setpriority, SYS_ioprio_set], fail(EPERM), &own);

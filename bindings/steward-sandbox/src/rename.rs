@@ -1,4 +1,4 @@
-//! Renaming a folder in an overlay.
+//! Renaming and removing the folders that an overlay would refuse to.
 //!
 //! Without privileges, an overlay renames only folders that lie wholly in its upper layer, and says
 //! `EXDEV` of any other. So each rename is stopped, and such a folder is first rebuilt there.
@@ -20,8 +20,17 @@ const MAX_NOTED: usize = 2_000_000;
 const WAY: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
 
-/// The path that each rename led to, and whether the overlay's lowest layer had something there then.
-pub type Renames = HashMap<PathBuf, bool>;
+/// Each rename, by the path that it led to.
+pub type Renames = HashMap<PathBuf, Renamed>;
+
+/// What is known of a path that something was renamed to.
+#[derive(Debug, Default)]
+pub struct Renamed {
+    /// Where that was at first.
+    pub from: PathBuf,
+    /// Whether the overlay's lowest layer had something at this path then.
+    pub replaced: bool,
+}
 
 /// `overlays` has each mount point with its lower layers.
 pub(crate) fn prepare(call: Call, overlays: &[(PathBuf, Vec<PathBuf>)], renames: &Mutex<Renames>) {
@@ -29,6 +38,7 @@ pub(crate) fn prepare(call: Call, overlays: &[(PathBuf, Vec<PathBuf>)], renames:
     let exchange =
         call.number() == libc::SYS_renameat2 && call.arg(4) as u32 & libc::RENAME_EXCHANGE != 0;
     let ends = if plain { [(None, 0), (None, 1)] } else { [(Some(0), 1), (Some(2), 3)] };
+    let mut from = PathBuf::new();
     for (is_target, (base, path)) in [false, true].into_iter().zip(ends) {
         // If any of this fails, the kernel gives the caller its own error.
         let Ok((parent, real)) = locate(&call, base, path) else { continue };
@@ -39,12 +49,30 @@ pub(crate) fn prepare(call: Call, overlays: &[(PathBuf, Vec<PathBuf>)], renames:
             copy_up(&parent, &real).ok();
         }
         let mut renames = renames.lock().unwrap_or_else(PoisonError::into_inner);
+        if !is_target {
+            from = renames.get(&real).map_or(&real, |it| &it.from).clone();
+        }
         if (is_target || exchange) && renames.len() < MAX_NOTED {
             let existed = layers.last().is_some_and(|it| it.join(below).symlink_metadata().is_ok());
-            *renames.entry(real).or_default() |= existed;
+            let known = renames.entry(real).or_default();
+            (known.from, known.replaced) = (from.clone(), known.replaced || existed);
         }
     }
     call.proceed();
+}
+
+/// A program cannot remove a folder that something is mounted on, but the host can, and that takes
+/// the mount away. So this removes one of `folders` for it, if the overlay shows that as empty.
+pub(crate) fn remove_folder(call: Call, folders: &[PathBuf]) {
+    let (base, path) = if call.number() == libc::SYS_unlinkat { (Some(0), 1) } else { (None, 0) };
+    match locate(&call, base, path).ok().filter(|(_, real)| folders.contains(real)) {
+        Some((parent, real)) => {
+            let removed =
+                unlinkat(parent, real.file_name().unwrap_or_default(), AtFlags::REMOVEDIR);
+            call.finish(removed.map_err(io::Error::from));
+        }
+        None => call.proceed(),
+    }
 }
 
 /// The folder that a path in a call lies in, and the path with its links resolved.
@@ -64,7 +92,7 @@ fn copy_up(parent: &OwnedFd, path: &Path) -> io::Result<()> {
     if fstatfs(parent)?.f_type != libc::OVERLAYFS_SUPER_MAGIC {
         return Ok(());
     }
-    let (name, spare) = (crate::mounts::c_string(name)?, c".steward-rename");
+    let (name, spare) = (crate::mounts::c_string(name)?, c".steward-draft-rename");
     let moved = move_entry((parent, &name), (parent, spare), 0);
     // After a failure, this puts back what was moved so far.
     move_entry((parent, spare), (parent, &name), 0)?;

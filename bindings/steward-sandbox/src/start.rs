@@ -18,6 +18,7 @@ use rustix::thread::*;
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::call::supervise;
+use crate::filter::Asked;
 use crate::layout::{Layout, Mount};
 use crate::mounts::{Mounts, c_string};
 use crate::running::Running;
@@ -106,7 +107,24 @@ impl Sandbox<'_> {
             _ => None,
         });
         let overlays: Vec<_> = overlays.collect();
-        let prepared = self.prepare(!overlays.is_empty())?;
+        let is_in_overlay = |path: &Path| {
+            matches!(
+                path.parent().and_then(|it| self.layout.around(it)),
+                Some((_, Mount::Overlay(_)))
+            )
+        };
+        let direct = self
+            .layout
+            .0
+            .iter()
+            .filter(|(path, mount)| matches!(mount, Mount::Writable(_)) && is_in_overlay(path));
+        let direct = Vec::from_iter(direct.map(|(path, _)| path.clone()));
+        let asked = Asked {
+            renames: !overlays.is_empty(),
+            removals: !direct.is_empty(),
+            connections: self.connections.is_some(),
+        };
+        let prepared = self.prepare(asked)?;
         let (mounts, cat) = (Mounts::new(self.layout)?, c_string(self.cat)?);
         let (cat_args, no_env) = (Strings::new(vec![cat.clone()]), Strings::new(Vec::new()));
         let (held, lifeline) = io::pipe()?;
@@ -150,6 +168,9 @@ impl Sandbox<'_> {
                 (libc::SYS_connect, Some(connections)) => {
                     Connection::of(call).into_iter().for_each(|it| drop(connections.send(it)));
                 }
+                (libc::SYS_unlinkat, _) => rename::remove_folder(call, &direct),
+                #[cfg(target_arch = "x86_64")]
+                (libc::SYS_rmdir, _) => rename::remove_folder(call, &direct),
                 _ => rename::prepare(call, &overlays, &renames),
             })?;
         }
@@ -158,7 +179,7 @@ impl Sandbox<'_> {
 }
 
 impl<'a> Sandbox<'a> {
-    fn prepare(&mut self, renames: bool) -> io::Result<Prepared<'a>> {
+    fn prepare(&mut self, asked: Asked) -> io::Result<Prepared<'a>> {
         let program = c_string(self.program)?;
         let args = [Ok(program.clone())].into_iter().chain(self.args.iter().map(c_string));
         let args = args.collect::<io::Result<Vec<_>>>()?;
@@ -180,7 +201,7 @@ impl<'a> Sandbox<'a> {
             streams: self.streams,
             limits: [(Resource::Nproc, self.processes), (Resource::Fsize, self.file_size)],
             capabilities: unmapped_id().map_or(CapabilitySet::empty(), |_| of_root),
-            filter: filter::in_namespaces(sockets.are_safe(), renames, self.connections.is_some())?,
+            filter: filter::in_namespaces(sockets.are_safe(), asked)?,
             sockets,
         })
     }

@@ -178,3 +178,17 @@ pub(crate) fn register(descriptor: Arc<OwnedFd>) -> std::io::Result<AsyncFd<Arc<
     // SAFETY: the result shares in owning the descriptor, so that stays open and the same.
     Ok(unsafe { AsyncFd::register_with_interest(descriptor, Interest::READABLE) }?)
 }
+
+/// Whether any process has this file open for writing. It is `false` if that cannot be told, as for
+/// another user's file. The file has to be open for reading only, and should be closed at once.
+pub fn is_being_written(file: BorrowedFd) -> bool {
+    const F_SETSIG: c_int = 10;
+    let file = file.as_raw_fd();
+    // SAFETY: neither call takes a pointer. A writer that comes while the lease is held causes a
+    // signal, so the first call picks one that is ignored by default.
+    unsafe {
+        libc::fcntl(file, F_SETSIG, libc::SIGURG) == 0
+            && checked(libc::fcntl(file, libc::F_SETLEASE, libc::F_RDLCK).into())
+                == Err(Errno::AGAIN)
+    }
+}

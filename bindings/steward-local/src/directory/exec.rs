@@ -112,6 +112,9 @@ impl Started {
             let why = process.stderr_tail();
             return Err(ActError::Failed(format!("cannot start {}: {why}", call.program)));
         }
+        if let Some(why) = stdout.echo_error().or(stderr.echo_error()) {
+            return Err(ActError::Unknown(format!("its output could not be passed on: {why}")));
+        }
         let mut ran = Ran::new(&call.program, ending, stdout.text(), stderr.text());
         ran.notes.extend(process.overrun());
         if !ran.success {
@@ -249,7 +252,7 @@ impl Root {
         };
         hints.extend(self.cache.inside.iter().filter(is_named).map(|it| {
             format!(
-                "{} is a `cache` on the card, so a command can empty it but not remove or move it",
+                "{} is a `cache` on the card, so a command cannot move it, or remove what is protected in it",
                 resource(&self.id, it)
             )
         }));

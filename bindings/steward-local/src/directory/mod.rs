@@ -317,6 +317,10 @@ impl Runner for Directory {
 impl Root {
     fn recover(&self) {}
 
+    fn holder<'a>(&self, path: &'a std::path::Path) -> (&Self, &'a std::path::Path) {
+        (self, path)
+    }
+
     fn cached_touch(&self, _: &Job) -> Option<Touch> {
         None
     }

@@ -174,11 +174,12 @@ impl Root {
 
     /// The same, with Git's index known by what is staged in it, which a mere refresh leaves alone.
     pub(super) fn staged_state(&self, path: &Path) -> State {
+        let (holder, below) = self.holder(path);
         let staged =
-            is_index(path).then(|| staged_version(&std::fs::read(self.path.join(path)).ok()?));
+            is_index(path).then(|| staged_version(&std::fs::read(holder.path.join(below)).ok()?));
         staged
             .flatten()
-            .map_or_else(|| self.state(path), |version| State::File { version, mode: None })
+            .map_or_else(|| holder.state(below), |version| State::File { version, mode: None })
     }
 
     pub(super) fn state_in(&self, dir: &Dir, name: &OsStr) -> State {

@@ -4,12 +4,14 @@
 //! remembered, so that a later walk lists only the folders that have changed.
 
 use std::collections::{HashMap, HashSet};
-use std::ffi::OsString;
-use std::os::unix::fs::{DirEntryExt, MetadataExt};
+use std::ffi::{OsStr, OsString};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::DirEntryExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use rustix::fs::{AtFlags, Mode, OFlags, openat, statat};
 use steward_core::Touch;
 use steward_core::policy::{Authority, Params, Verdict};
 
@@ -17,7 +19,6 @@ use super::Root;
 use super::drafts::is_draft;
 use super::place::judged;
 use super::rules::Rules;
-use super::state::changed_at;
 use crate::guard::{Guard, Inode};
 
 /// For how many grants the last walk is remembered.
@@ -26,7 +27,7 @@ const REMEMBERED: usize = 16;
 const MAX_DEPTH: usize = 200;
 
 /// The paths are below the directory's root.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Unreadable {
     /// The fewest places that hold all that may not be read, sorted.
     pub places: Vec<PathBuf>,
@@ -78,7 +79,13 @@ impl Root {
         let aliases = self.aliases.get_or_init(|| guard.frozen.hard_linked());
         let (path, found) = (self.path.clone(), Unreadable::default());
         let mut walk = Walk { root: self, rules, aliases, path, found };
-        walk.folder(&mut last.lock().unwrap_or_else(PoisonError::into_inner), 0);
+        let root = self.dir.as_fd();
+        walk.folder(
+            &mut last.lock().unwrap_or_else(PoisonError::into_inner),
+            root,
+            ".".as_ref(),
+            0,
+        );
         let mut found = walk.found;
         found.places.extend(self.stores(&guard));
         found.places.sort_unstable();
@@ -113,24 +120,40 @@ impl Walk<'_> {
     }
 
     /// Returns whether anything in the folder may be read.
-    fn folder(&mut self, folder: &mut Folder, depth: usize) -> bool {
-        let Ok(found) = self.path.symlink_metadata() else { return true };
-        let (stamp, start) = ((found.ino(), changed_at(&found)), self.found.places.len());
+    fn folder(
+        &mut self,
+        folder: &mut Folder,
+        parent: BorrowedFd,
+        name: &OsStr,
+        depth: usize,
+    ) -> bool {
+        let Ok(found) = statat(parent, name, AtFlags::SYMLINK_NOFOLLOW) else { return true };
+        let changed = Duration::from_secs(found.st_ctime.max(0).unsigned_abs())
+            + Duration::from_nanos(found.st_ctime_nsec as _);
+        let (stamp, start) = ((found.st_ino, UNIX_EPOCH + changed), self.found.places.len());
         if folder.stamp != Some(stamp) {
             // Times are only as fine as the kernel's tick, or on some file systems two seconds.
-            let tick = Duration::from_millis(if found.ctime_nsec() == 0 { 2_000 } else { 20 });
+            let tick = Duration::from_millis(if found.st_ctime_nsec == 0 { 2_000 } else { 20 });
             let is_settled = stamp.1 + tick < SystemTime::now();
             let known = std::mem::take(&mut folder.folders);
-            let listed = (depth <= MAX_DEPTH).then(|| self.list(known, found.dev()).ok()).flatten();
+            let listed =
+                (depth <= MAX_DEPTH).then(|| self.list(known, found.st_dev as _).ok()).flatten();
             *folder = listed
                 .map(|it| Folder { stamp: is_settled.then_some(stamp), ..it })
                 .unwrap_or_default();
         }
         let mut is_open = folder.is_readable || folder.has_readable_file;
-        for (name, inner) in &mut folder.folders {
-            self.path.push(name);
-            is_open |= self.folder(inner, depth + 1);
-            self.path.pop();
+        if !folder.folders.is_empty() {
+            let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+            let Ok(dir) = openat(parent, name, flags, Mode::empty()) else {
+                self.found.places.push(self.below().to_owned());
+                return false;
+            };
+            for (name, inner) in &mut folder.folders {
+                self.path.push(name);
+                is_open |= self.folder(inner, dir.as_fd(), name, depth + 1);
+                self.path.pop();
+            }
         }
         if !is_open && depth > 0 {
             self.found.places.truncate(start);

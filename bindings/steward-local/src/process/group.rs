@@ -9,7 +9,7 @@ use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use steward_core::artifacts::Confinement;
-use tokio::process::Command;
+use tokio::process::{ChildStdin, Command};
 
 use super::access::Right;
 use super::child::{Child, Family};
@@ -32,6 +32,8 @@ pub(super) struct Group {
     /// It is not confined with the program, which therefore cannot signal it, and it is not reaped
     /// before the group is killed, so the id is never another's.
     _leader: tokio::process::Child,
+    /// Closing it kills those that have left the group.
+    lifeline: Option<ChildStdin>,
     _home: Scratch,
 }
 
@@ -39,6 +41,7 @@ impl Group {
     pub fn kill(&mut self) {
         // This fails only if nobody is left.
         kill_process_group(self.id, Signal::KILL).ok();
+        self.lifeline = None;
         // An unconfined program may have left its group. One that has ended needs no signal.
         self.program.start_kill().ok();
     }
@@ -78,8 +81,8 @@ impl Launch<'_> {
         command.args(["-c", &script, &starter]).arg(self.program).args(self.args);
         command.env_clear().envs(&self.env).current_dir(self.folder);
         command.process_group(id.as_raw_nonzero().get()).stdin(input).stdout(output).stderr(error);
-        let program = match self.terms.confinement {
-            Confinement::None => command.spawn()?,
+        let (program, lifeline) = match self.terms.confinement {
+            Confinement::None => (command.spawn()?, None),
             Confinement::Kernel => {
                 let mut rules = self.access.rules();
                 for own in [home.path(), "/dev/null".as_ref()] {
@@ -88,7 +91,7 @@ impl Launch<'_> {
                 spawn_confined(&mut command, rules, self.terms.network, id)?
             }
         };
-        let group = Group { program, starter, id, _leader: leader, _home: home };
+        let group = Group { program, starter, id, _leader: leader, lifeline, _home: home };
         rustix::io::write(stdin, b"\n")?;
         if let Some(console) = self.console {
             let (mut from, mut to) = (console.input.try_clone()?, File::from(stdin.try_clone()?));
@@ -111,7 +114,7 @@ fn spawn_confined(
     rules: Vec<(PathBuf, Right)>,
     network: bool,
     group: Pid,
-) -> io::Result<tokio::process::Child> {
+) -> io::Result<(tokio::process::Child, Option<ChildStdin>)> {
     use steward_sandbox::{Right as Kernel, StartError, spawn_restricted};
     let rule = |(path, right)| match right {
         Right::List => (path, Kernel::List),
@@ -119,13 +122,10 @@ fn spawn_confined(
         Right::Write => (path, Kernel::Write),
     };
     let rules: Vec<_> = rules.into_iter().map(rule).collect();
-    spawn_restricted(command, &rules, network, group.as_raw_nonzero().get()).map_err(|error| {
-        match error {
-            StartError::Sandbox(part, error) => {
-                cannot_confine(format_args!("cannot {part}: {error}"))
-            }
-            StartError::Program(error) => error,
-        }
+    let started = spawn_restricted(command, &rules, network, group.as_raw_nonzero().get());
+    started.map(|it| (it.program, it.lifeline)).map_err(|error| match error {
+        StartError::Sandbox(part, error) => cannot_confine(format_args!("cannot {part}: {error}")),
+        StartError::Program(error) => error,
     })
 }
 
@@ -135,6 +135,6 @@ fn spawn_confined(
     _: Vec<(PathBuf, Right)>,
     _: bool,
     _: Pid,
-) -> io::Result<tokio::process::Child> {
+) -> io::Result<(tokio::process::Child, Option<ChildStdin>)> {
     Err(cannot_confine("that takes Linux 6.2 or later"))
 }

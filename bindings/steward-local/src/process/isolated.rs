@@ -242,6 +242,9 @@ pub(crate) fn probe(local: &Local, folder: Option<&Path>) -> Result<(), String> 
     if owner != own && unmapped_id().is_none() {
         return Err("it belongs to another user or group".to_owned());
     }
+    if folder.is_some_and(|it| Scratch::area().starts_with(it)) {
+        return Err("TMPDIR lies in it".to_owned());
+    }
     let terms = Terms::from(&ParticipantCard::new("probe").map_err(|it| it.to_string())?);
     let launch =
         Launch { folder: "/".as_ref(), ..Launch::new(local, &terms, cat, Access::new(&guard)) };

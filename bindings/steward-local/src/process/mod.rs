@@ -25,6 +25,6 @@ pub(crate) use hints::Complaint;
 pub(crate) use isolated::{View, probe};
 pub(crate) use launch::{Launch, Terms};
 pub(crate) use machine::{Machine, is_program};
-pub(crate) use output::{Capture, Secrets};
+pub(crate) use output::{Capture, EchoFilter, Secrets};
 pub use program::Program;
 pub(crate) use scratch::Scratch;

@@ -1,10 +1,14 @@
 //! What is kept of a program's output.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::io::ErrorKind;
+use std::sync::{Arc, OnceLock};
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::sync::watch;
+
+use crate::error::cause;
+use crate::local::off_executor;
 
 const STRUCK: &str = "[credential]";
 
@@ -39,14 +43,19 @@ impl Secrets {
 pub(crate) struct Capture {
     kept: watch::Receiver<Kept>,
     secrets: Secrets,
-    has_echo: bool,
+    /// If it has an echo: whether each piece may be passed on, once that has been set.
+    filter: Option<Arc<OnceLock<EchoFilter>>>,
 }
+
+pub(crate) type EchoFilter = Arc<dyn Fn() -> bool + Send + Sync>;
 
 #[derive(Default)]
 struct Kept {
     head: Vec<u8>,
     tail: VecDeque<u8>,
     total: u64,
+    /// Why the rest could not be passed on, unless its reader merely left.
+    echo_error: Option<String>,
 }
 
 impl Capture {
@@ -59,7 +68,8 @@ impl Capture {
         secrets: Secrets,
         echo: Option<std::fs::File>,
     ) -> Self {
-        let has_echo = echo.is_some();
+        let filter = echo.as_ref().map(|_| Arc::<OnceLock<EchoFilter>>::default());
+        let shared = filter.clone();
         let mut echo = echo.map(tokio::fs::File::from_std);
         let (sender, kept) = watch::channel(Kept::default());
         tokio::spawn(async move {
@@ -73,19 +83,35 @@ impl Capture {
                     kept.tail.drain(..kept.tail.len().saturating_sub(Self::END));
                     kept.total += buffer.len() as u64;
                 });
-                if let Some(echo) = &mut echo
-                    && echo.write_all(&buffer).await.and(echo.flush().await).is_err()
+                if let Some(filter) = shared.as_ref().and_then(|it| it.get()).cloned()
+                    && off_executor(move || filter()).await != Ok(true)
                 {
-                    return;
+                    echo = None;
+                }
+                if let Some(echo) = &mut echo
+                    && let Err(error) = echo.write_all(&buffer).await.and(echo.flush().await)
+                {
+                    let why = (error.kind() != ErrorKind::BrokenPipe).then(|| cause(error));
+                    return sender.send_modify(|kept| kept.echo_error = why);
                 }
                 buffer.clear();
             }
         });
-        Self { kept, secrets, has_echo }
+        Self { kept, secrets, filter }
     }
 
     pub fn has_echo(&self) -> bool {
-        self.has_echo
+        self.filter.is_some()
+    }
+
+    /// Stops the echo at the first piece after which `filter` says no. It may block.
+    #[cfg(target_os = "linux")]
+    pub fn filter_echo(&self, filter: &EchoFilter) {
+        self.filter.iter().for_each(|it| drop(it.set(filter.clone())));
+    }
+
+    pub fn echo_error(&self) -> Option<String> {
+        self.kept.borrow().echo_error.clone()
     }
 
     /// Completes when the stream has ended.

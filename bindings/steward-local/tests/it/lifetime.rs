@@ -87,3 +87,13 @@ async fn children_die_when_the_host_is_killed() {
     host.wait().unwrap();
     until_running(&sleeper, 0).await;
 }
+
+#[tokio::test]
+async fn timeout_stops_its_own_program_and_not_the_script() {
+    for world in worlds().await {
+        assert_eq!(
+            printed(&world.under(all()).await, "timeout 0.05 sleep 60; echo $?").await,
+            "124\n"
+        );
+    }
+}

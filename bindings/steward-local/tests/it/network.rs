@@ -87,7 +87,7 @@ async fn a_host_that_needs_approval_is_reached_once_and_only_afterwards() {
 async fn an_outward_command_keeps_its_allowed_changes_and_lists_the_rest() {
     let (server, world) = (Server::start(), world_with(|card| card.network = true).await);
     let it = world.under(all().rule(Rule::forbid(["write"]).on(["repo/closed/**"]))).await;
-    let script = "echo 1 > receipt; mkdir closed; mv notes/a.md closed";
+    let script = "echo 1 > receipt; mkdir closed; mv notes/a.md closed; echo more >> closed/a.md";
     denial(&it, shell(script)).await;
     let done = sh(&it, &format!("{}; {script}", server.call())).await;
     assert_eq!((done.success, done.changes), (true, texts(&["write repo/receipt"])));

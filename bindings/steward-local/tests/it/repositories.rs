@@ -91,6 +91,10 @@ async fn a_linked_work_tree_and_a_submodule_work() {
         assert_eq!(commits(), 1);
         printed(&it, &format!("echo b > notes/a.md; {COMMIT}")).await;
         assert_eq!((commits(), world.git_in(path, "status --short")), (2, String::new()));
+        let order = it.order().work_order_id.clone();
+        it.fail("it is over").await.unwrap();
+        assert_eq!(world.host.principal().undo(order).await.unwrap()[0].result, UndoResult::Undone);
+        assert_eq!((commits(), world.git_in(path, "status --short")), (1, String::new()));
     }
 }
 

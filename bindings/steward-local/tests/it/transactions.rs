@@ -58,6 +58,7 @@ async fn each_kind_of_change_lands_as_it_would_unconfined_and_can_be_undone() {
         "mkdir closed; echo 1 > closed/file; chmod 400 closed/file",
         "mkdir -p kept/in; echo 1 > kept/in/a; chmod 0 tool",
         "chmod 555 src/deep/er; mv src lib; chmod 755 lib/deep/er",
+        "mkdir -p m/__pycache__; : > m/__pycache__/a; echo b > b; ln b c; chmod 400 b",
         "touch src/CACHEDIR.TAG; rm src/main.c",
         "mv tool \"$(printf 'caf\\351')\"; ln -s \"$(printf '\\377')\" odd",
         "mkdir build; echo 1 > build/out; echo 2 > main.o",
@@ -237,6 +238,9 @@ async fn by_products_that_the_grant_does_not_cover_stay_with_the_order() {
         "1\n3\n2\ndeep\nlink\nmain.c\nmain.o\n"
     );
     assert_eq!(printed(&world.under(verifier()).await, "cat build/*").await, "real");
+    printed(&it, "mkdir -p src/build/in; : > src/build/in/a; : > src/build/in/b").await;
+    printed(&it, "rm src/build/in/a").await;
+    assert_eq!(printed(&it, "ls src/build/in && rm -r src/build").await, "b\n");
     printed(&it, "rm -r build").await;
     printed(&it, "mkdir build").await;
     assert_eq!(printed(&it, "ls build").await, "");
@@ -259,6 +263,14 @@ async fn a_cache_is_changed_directly_and_never_judged() {
         [world.get("repo/target/built"), world.get("downloads/got")],
         [Some("1\n".into()), Some("2\n".into())]
     );
+
+    printed(&it, "rm -r target && ! [ -e target ]").await;
+    printed(
+        &world.under(all()).await,
+        ": > target/old; rm -r target; mkdir target; : > target/new",
+    )
+    .await;
+    assert_eq!(printed(&it, "ls target").await, "new\n");
 
     let mut site = Site::new();
     site.card.cache = texts(&["."]);
@@ -381,4 +393,45 @@ async fn an_ignored_file_is_asked_about_and_what_is_approved_keeps_its_times_and
         (world.get("repo/main.o"), world.path("repo/tool").metadata().unwrap().mtime()),
         (None, 7)
     );
+}
+
+#[tokio::test]
+async fn what_git_ignores_is_judged_where_the_grant_lets_the_order_write() {
+    let site = project();
+    site.put("repo/build/deep/old", "real");
+    let world = site.open().await;
+    let it = world.under(grant().allow(["read", "write", "exec"])).await;
+    assert_has(denial(&it, shell("rm build/deep/old")).await, "delete repo/build/deep/old");
+
+    let it = world
+        .under(
+            grant().allow(["read", "exec"]).rule(Rule::allow(["write"]).on(["repo/build/*.txt"])),
+        )
+        .await;
+    printed(&it, "echo own > build/deep/old").await;
+    std::thread::sleep(std::time::Duration::from_millis(20));
+    world.put("repo/build/deep/old", "the owner's");
+    assert_eq!(printed(&it, "cat build/deep/old; : > build/own.o").await, "the owner's");
+    printed(&it, "echo 1 > build/report.txt").await;
+    assert_eq!(
+        (world.get("repo/build/report.txt").unwrap(), world.get("repo/build/own.o")),
+        ("1\n".into(), None)
+    );
+}
+
+#[tokio::test]
+async fn a_file_that_a_running_program_writes_to_is_not_replaced() {
+    let world = project().open().await;
+    let (it, held) = (
+        world.under(all()).await,
+        fs::File::options().append(true).open(world.path("repo/tool")).unwrap(),
+    );
+    for script in ["echo more >> tool", "rm tool"] {
+        assert_has(
+            failed(&it, shell(script)).await,
+            "repo/tool after the command started, or has it open",
+        );
+    }
+    drop(held);
+    assert_eq!(world.get("repo/tool").unwrap(), "tool");
 }

@@ -138,7 +138,7 @@ async fn a_later_change_by_somebody_else_is_never_overwritten() {
 #[tokio::test]
 async fn what_cannot_be_undone_is_put_to_the_principal_with_its_cause() {
     for (calls, cause) in [
-        (r#"sh("git init -q tools")"#, "a repository other than the directory's own"),
+        (r#"sh("git init -q tools")"#, "it made or removed a Git repository"),
         (r#"sh("rm large")"#, "what repo/large held was too large to keep"),
         (r#"act("delete", "repo/large")"#, "what repo/large held was too large to keep"),
     ] {

@@ -12,17 +12,17 @@ const MAPPING: &str = "tools:
 async fn shell(rule: Rule) -> Site {
     let files = [
         ("shop.py", include_str!("shop.py")),
-        ("shop.yaml", MAPPING),
+        ("shell.yaml", MAPPING),
         ("project/a", "old"),
         ("project/.env", "hunter2"),
     ];
     let grant = grant().allow(["exec"]).rule(Rule::forbid(["*"]).on([".env"])).rule(rule);
-    Site::new(&["python3", "shop.py"], "shop.yaml", &files, grant).await
+    Site::new(&["python3", "shop.py"], "shell.yaml", &files, grant).await
 }
 
 #[tokio::test]
 async fn its_script_cannot_go_round_a_rule_on_files() {
-    let site = shell(Rule::forbid(["delete"])).await;
+    let site = shell(Rule::forbid(["delete"]).on(["a"])).await;
     let run = async |script: &str| {
         site.call("shell", json!({"script": format!("cd project; {script}")})).await
     };

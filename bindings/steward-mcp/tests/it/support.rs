@@ -74,7 +74,10 @@ impl Site {
         let mut card = ResourceCard::new("repo", McpResource::KIND).unwrap();
         card.command = command.iter().map(|word| (*word).to_owned()).collect();
         (card.path, card.mapping) = (Some("project".into()), Some(mapping.into()));
-        let server = McpResource::new(&Local::new(dir.path()), &card).unwrap();
+        // The shop counts its calls in memory, and only without a view do they all reach one server.
+        let local = Local::new(dir.path());
+        let local = if mapping == "shop.yaml" { local.without_namespaces() } else { local };
+        let server = McpResource::new(&local, &card).unwrap();
 
         let host = Arc::new(Host::open(MemoryStore::new()).await.unwrap());
         let relationship = StewardRelationship::new("rel", "owner", "steward").unwrap();

@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
 use std::path::{Path, PathBuf};
 use std::sync::PoisonError;
@@ -17,6 +17,7 @@ use cap_std::fs::Dir;
 use rustix::fs::{Access, access, syncfs};
 use rustix::process::geteuid;
 use steward_core::ActError;
+use steward_sandbox::is_being_written;
 
 use super::changes::{Change, Changes, Parents, Role, stamp};
 use super::staging::{FEW, New, Staging, Step, move_entry};
@@ -107,7 +108,13 @@ impl Root {
                 }
                 found => {
                     new_folder = after.is_folder().then_some(path);
-                    *role == Role::Cache || found.ok().as_ref().map(stamp) == *old
+                    // A running program would go on writing to a file that no longer has a name.
+                    let is_in_use =
+                        || File::open(&place).is_ok_and(|it| is_being_written(it.as_fd()));
+                    let found = found.ok();
+                    *role == Role::Cache
+                        || (found.as_ref().map(stamp) == *old
+                            && !found.is_some_and(|it| it.is_file() && is_in_use()))
                 }
             };
             contested.extend((!is_same).then(|| path.clone()));

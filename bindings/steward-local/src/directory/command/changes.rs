@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -52,6 +52,7 @@ pub(in crate::directory) struct Change {
     pub role: Role,
     pub old_size: u64,
     pub old_owner: Option<Owner>,
+    pub old_time: Option<SystemTime>,
     pub(super) owner: Option<Owner>,
     pub(super) modified: Option<SystemTime>,
     /// Whether the new content of a small file that Git ignores starts with all of the old.
@@ -117,6 +118,10 @@ impl<'a> Parents<'a> {
 
 fn new_state(found: &Metadata, path: &Path) -> io::Result<State> {
     let mode = Some(found.mode() & 0o7777);
+    // Only the layer's own copy is opened up, and its real mode has been noted.
+    if found.is_file() && found.mode() & 0o600 != 0o600 {
+        fs::set_permissions(path, PermissionsExt::from_mode(found.mode() | 0o600))?;
+    }
     Ok(match found.file_type() {
         kind if kind.is_dir() => State::Folder { mode },
         kind if kind.is_symlink() => State::Link { target: path.read_link()? },
@@ -137,7 +142,7 @@ fn hash(file: &Path) -> io::Result<blake3::Hash> {
 }
 
 /// The extended attributes that a user can set, less the overlay's own.
-fn attributes(file: &Path) -> BTreeMap<Vec<u8>, Vec<u8>> {
+pub(super) fn attributes(file: &Path) -> BTreeMap<Vec<u8>, Vec<u8>> {
     let mut names = [0; 4096];
     let length = llistxattr(file, &mut names).unwrap_or(0);
     let is_own = |name: &&[u8]| {
@@ -162,8 +167,7 @@ impl Root {
     ) -> io::Result<Changes> {
         let (mut changes, mut parents, mut held) = (Changes::default(), Parents::new(self), 0);
         for entry in touched.into_iter().filter(|it| !it.is_passed_through()) {
-            let (mut is_contested, old_time) =
-                (entry.is_contested, entry.old.as_ref().and_then(|it| it.modified().ok()));
+            let mut is_contested = entry.is_contested;
             let links = |it: &Metadata| if it.is_file() { it.nlink() } else { 0 };
             let is_linked = entry.new.as_ref().is_some_and(|(it, _)| links(it) > 1);
             held += entry.old.as_ref().map_or(0, |it| it.len().min(SMALL));
@@ -199,7 +203,7 @@ impl Root {
                     || hash(&real())? == hash(&change.source)?);
             if !is_same {
                 changes.list.push(change);
-            } else if is_file && old_time != change.modified {
+            } else if is_file && change.old_time != change.modified {
                 changes.times.extend(change.modified.map(|time| (change.path, time)));
             }
         }
@@ -257,6 +261,7 @@ impl Root {
             role,
             old_size,
             old_owner,
+            old_time: old.and_then(|it| it.modified().ok()),
             owner,
             modified,
             appends,

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 
 use steward_core::Effect;
 use steward_core::policy::Verdict;
+use steward_sandbox::Renames;
 
 use super::changes::{Change, Role};
+use super::held::MAX_HELD;
 use super::view::View;
 use super::walk::Touched;
 use crate::directory::Root;
@@ -33,7 +35,8 @@ impl<'a> Judge<'a> {
     fn effect_at(&self, path: &Path, is_deleted: bool) -> Effect {
         let mut effect =
             Effect::new(if is_deleted { "delete" } else { "write" }, resource(&self.root.id, path));
-        effect.by_card = self.writable.covers(path) && git_part(path).is_none();
+        effect.by_card = (self.writable.covers(path) || self.root.cache.covers(path))
+            && git_part(path).is_none();
         effect
     }
 
@@ -140,25 +143,7 @@ impl<'a> Judge<'a> {
         for (index, top) in touched.iter().enumerate().filter(|(index, _)| bars[*index].is_none()) {
             let Some(count) = top.by_products else { continue };
             let all = index..=index + count;
-            // Nobody wants to be asked about a cache, and a large build cannot wait for approval.
-            let size: u64 =
-                touched[all.clone()].iter().flat_map(|it| &it.new).map(|(it, _)| it.len()).sum();
-            let can_be_asked = top.role == Role::Ignored && size <= super::held::MAX_HELD / 2;
-            let is_covered = |at: usize| {
-                let Touched { path, new, .. } = &touched[at];
-                let effect = self.effect_at(path, new.is_none());
-                let is_way = new.as_ref().is_some_and(|it| it.0.is_dir())
-                    && touched.get(at + 1).is_some_and(|it| it.path.starts_with(path));
-                bars[at].is_none()
-                    && (is_way
-                        || match self.rules.of_effect(&effect) {
-                            Verdict::Allow => true,
-                            Verdict::Confirm if effect.by_card || can_be_asked => true,
-                            // A rule that is about this very path is meant to be heard of.
-                            _ => at == index && self.is_singled_out(&effect, path),
-                        })
-            };
-            if !all.clone().all(is_covered) {
+            if !self.is_covered(&touched[all.clone()], &bars[all.clone()], view) {
                 private.push(top.path.clone());
                 is_private[all].fill(true);
             }
@@ -171,6 +156,28 @@ impl<'a> Judge<'a> {
         (private, barred)
     }
 
+    /// Whether a by-product and what follows in it is judged like any other change.
+    fn is_covered(&self, all: &[Touched], bars: &[Option<&str>], view: &View) -> bool {
+        let (top, is_way) =
+            (&all[0], |it: &Touched| it.new.as_ref().is_some_and(|it| it.0.is_dir()));
+        let verdict =
+            |it: &Touched| self.rules.of_effect(&self.effect_at(&it.path, it.new.is_none()));
+        let mut entries = all.iter().filter(|it| all.len() == 1 || !is_way(it));
+        // Nobody wants to hear of a cache, so it lands only if all of it may.
+        if top.role == Role::Cache {
+            let is_allowed =
+                bars.iter().all(Option::is_none) && entries.all(|it| verdict(it) == Verdict::Allow);
+            return is_allowed && !view.private.holds(&top.path) && self.may_write(&top.path);
+        }
+        // A large build cannot wait for approval.
+        let size: u64 = all.iter().flat_map(|it| &it.new).map(|(it, _)| it.len()).sum();
+        let lowest = if size <= MAX_HELD / 2 { Verdict::Confirm } else { Verdict::Allow };
+        self.rules.of_effect(&self.effect_at(&top.path, false)) >= lowest
+            || entries.any(|it| verdict(it) >= lowest)
+            || self.is_singled_out(&self.effect_at(&top.path, top.new.is_none()), &top.path)
+    }
+
+    /// Whether a rule is about this very path, so that it is meant to be heard of.
     fn is_singled_out(&self, effect: &Effect, path: &Path) -> bool {
         let folder = resource(&self.root.id, path.parent().unwrap_or(path));
         self.rules.restriction(&effect.action, &effect.resource)
@@ -183,6 +190,7 @@ impl<'a> Judge<'a> {
         &self,
         changes: &mut Vec<Change>,
         refused: impl Iterator<Item = PathBuf>,
+        renames: &Renames,
     ) -> BTreeSet<PathBuf> {
         let mut dropped = BTreeSet::from_iter(refused);
         loop {
@@ -202,10 +210,18 @@ impl<'a> Judge<'a> {
                 .iter()
                 .filter(|it| dropped.contains(&it.path) && matches!(it.after, State::File { .. }));
             let lost = BTreeSet::from_iter(lost.map(|it| it.after.version()));
+            // What was moved to a place that it cannot go to has to stay where it was.
+            let origin = |path: &PathBuf| {
+                let path = self.root.path.join(path);
+                let (to, renamed) = path.ancestors().find_map(|it| renames.get_key_value(it))?;
+                let from = renamed.from.strip_prefix(&self.root.path).ok()?;
+                Some(PathBuf::from_iter(from.iter().chain(path.strip_prefix(to).ok()?)))
+            };
+            let origins = BTreeSet::from_iter(dropped.iter().filter_map(origin));
             let depends = |Change { path, before, after, .. }: &Change| {
                 let is_needed =
                     || dropped.range(path.clone()..).next().is_some_and(|it| it.starts_with(path));
-                let is_moved = || *after == State::Absent && lost.contains(&before.version());
+                let is_moved = || origins.contains(path) || lost.contains(&before.version());
                 path.ancestors().any(|it| dropped.contains(it))
                     || (before.is_folder() && !after.is_folder() && is_needed())
                     || is_moved()

@@ -10,6 +10,7 @@ use steward_core::{ActError, Effect, InDoubt, Permit, Proposed, Reconciled};
 
 use super::changes::{Changes, Role};
 use super::judge::Judge;
+use super::session::lock;
 use super::view::View;
 use super::walk::Walk;
 use crate::directory::exec::Command;
@@ -103,7 +104,7 @@ impl Landing {
 
     pub fn keep_by_products(&mut self) {
         if let Some((view, tops)) = self.private.as_mut().filter(|(_, tops)| !tops.is_empty())
-            && let Err(error) = view.private.keep(&view.upper, tops)
+            && let Err(error) = view.private.keep(&view.upper, &view.root, tops)
         {
             self.ran.notes.push(format!("its by-products could not be kept: {}", cause(error)));
         }
@@ -144,7 +145,7 @@ impl Root {
 
     pub(super) fn conflict(&self, paths: &[PathBuf]) -> ActError {
         ActError::Failed(format!(
-            "conflict: somebody else changed {} after the command started; run it again",
+            "conflict: somebody else changed {} after the command started, or has it open for writing",
             self.names(paths.iter())
         ))
     }
@@ -157,7 +158,7 @@ impl Root {
         command: &Command,
     ) -> Result<Landing, ActError> {
         ran.notes.append(&mut view.notes);
-        let appeared = self.ensure_nothing_appeared(&view, command);
+        let appeared = self.ensure_nothing_appeared(&view.withheld.unreadable, command);
         if appeared.is_err() {
             ran = Ran::new(&command.call.program, ran.ending, String::new(), String::new());
         }
@@ -187,6 +188,11 @@ impl Root {
             Walk::of(self, view, &guard).map_err(unlisted)?;
         let judge = Judge::new(self, &command.rules, &guard);
         let (mut private, mut barred) = judge.sort(&mut touched, view);
+        // An earlier by-product that is now judged like any other must not hide what lands.
+        let is_judged =
+            |top: &PathBuf| touched.iter().any(|it| it.path == *top && it.by_products.is_some());
+        let (outdated, earlier): (Vec<_>, Vec<_>) = earlier.into_iter().partition(is_judged);
+        view.private.forget(&outdated);
         let mut changes = self.changes(touched, view, &judge).map_err(unlisted)?;
         // To write what was there already is no change, wherever it is.
         barred.retain(|(path, _)| {
@@ -200,13 +206,16 @@ impl Root {
                 && !guard.frozen.cover(&self.path.join(path))
         });
         private.extend(earlier);
+        private.sort_unstable();
+        private.dedup();
+        private.retain(|it| !self.cache.covers(it));
         if !private.is_empty() {
             let names = self.names(private.iter());
             notes.push(format!("only this order's later commands see its changes to {names}, which Git ignores and the grant does not let it change"));
         }
         if landing.is_outward {
             let refused = barred.into_iter().map(|it| it.0).chain(changes.contested.drain(..));
-            let dropped = judge.keep_allowed(&mut changes.list, refused);
+            let dropped = judge.keep_allowed(&mut changes.list, refused, &lock(&view.renames));
             if !dropped.is_empty() {
                 notes.push(format!("its changes to {} were not applied: the grant does not allow them outright, or somebody else changed the same files", self.names(dropped.iter())));
             }
@@ -244,13 +253,17 @@ impl Root {
         if !undoable || effects.iter().any(|it| command.rules.of_effect(it) == Verdict::Deny) {
             return (effects, None);
         }
-        let (mut undo, note) = self.plan_command(list);
-        ran.notes.extend(note.filter(|it| !ran.notes.contains(it)));
+        let mut undo = self.plan_command(list).unwrap_or_else(|why| {
+            let note = format!("this cannot be undone: {why}");
+            ran.notes.extend(Some(note).filter(|it| !ran.notes.contains(it)));
+            Undo::impossible(why)
+        });
         let telling = list
             .iter()
             .filter(|it| it.path.to_str().is_some() && it.before.portable() != it.after.portable());
-        let samples = telling
-            .take(LISTED)
+        let samples =
+            telling.clone().step_by(list.len().div_ceil(LISTED)).chain(telling.clone().next_back());
+        let samples = samples
             .map(|it| (it.path.clone(), it.before.portable(), it.after.portable()))
             .collect();
         undo.outcome = Some(Outcome { output: json!(ran), samples });
@@ -265,15 +278,13 @@ impl Root {
             let state = |(holder, below): (&Self, &Path)| holder.state(below).portable();
             Vec::from_iter(samples.iter().map(|(path, ..)| state(self.holder(path))))
         });
-        let mut pairs = found.iter().zip(&samples);
-        match () {
-            () if pairs.clone().any(|(found, (_, _, after))| found == after) => {
-                Reconciled::Done(output)
-            }
-            () if action.request.local && pairs.all(|(found, (_, before, _))| found == before) => {
-                Reconciled::NotDone
-            }
-            () => Reconciled::Unknown,
+        let pairs = || found.iter().zip(&samples);
+        let (is_old, is_new) =
+            (pairs().any(|(found, it)| *found == it.1), pairs().any(|(found, it)| *found == it.2));
+        match (is_old, is_new) {
+            (false, true) => Reconciled::Done(output),
+            (true, false) if action.request.local => Reconciled::NotDone,
+            _ => Reconciled::Unknown,
         }
     }
 }

@@ -28,14 +28,15 @@ pub(super) use self::changes::{Change, Role};
 pub(super) use self::masks::Masks;
 use self::outside::Outside;
 use self::session::{Service, Session};
-use self::view::View;
 use super::exec::{Command, Started};
 use super::job::Job;
 use super::place::resource;
 use super::route::Route;
 use super::server::{Conversation, converse};
+use super::unreadable::Unreadable;
 use super::{Directory, Ending, Root};
 use crate::error::cause;
+use crate::process::EchoFilter;
 
 /// A service that ends within this time is reported like any other command.
 const STARTING: Duration = Duration::from_millis(300);
@@ -84,6 +85,15 @@ impl Directory {
                         .serve(Service { started, view }, &command.call)
                         .map(|ran| json!(ran));
                 }
+                if started.stdout.has_echo() || started.process.stderr.has_echo() {
+                    let (root, command, then) =
+                        (self.0.clone(), command.clone(), view.withheld.unreadable.clone());
+                    let filter: EchoFilter =
+                        Arc::new(move || root.ensure_nothing_appeared(&then, &command).is_ok());
+                    [&started.stdout, &started.process.stderr]
+                        .into_iter()
+                        .for_each(|it| it.filter_echo(&filter));
+                }
                 let call = &command.call;
                 let ended = async move {
                     let ran = started.finish(call).await?;
@@ -104,7 +114,9 @@ impl Directory {
         if cut_short && !is_outward {
             // What it wrote may be only half of what it meant to.
             ran.notes.push("its changes were discarded".to_owned());
-            let look = move |root: &Root| root.ensure_nothing_appeared(&view, &command);
+            let look = move |root: &Root| {
+                root.ensure_nothing_appeared(&view.withheld.unreadable, &command)
+            };
             return self
                 .blocking(look)
                 .await
@@ -118,8 +130,8 @@ impl Directory {
 
 impl Root {
     /// Fails if a command could have read what was not there to be hidden when it started.
-    fn ensure_nothing_appeared(&self, view: &View, command: &Command) -> Result<(), String> {
-        let (then, now) = (&view.withheld.unreadable, self.unreadable(&command.rules));
+    fn ensure_nothing_appeared(&self, then: &Unreadable, command: &Command) -> Result<(), String> {
+        let now = self.unreadable(&command.rules);
         let is_new = |place: &&std::path::PathBuf| {
             then.around(place).is_none()
                 && !self.cache.covers(place)
@@ -127,7 +139,7 @@ impl Root {
         };
         now.places.iter().find(is_new).map_or(Ok(()), |place| {
             let name = resource(&self.id, place);
-            Err(format!("{name} appeared while it ran, and the grant may not read that, so its output is withheld"))
+            Err(format!("{name} appeared while it ran, and the grant may not read that, so its output is not kept"))
         })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -35,8 +35,7 @@ impl Private {
         private.read();
         let (layer, count) = (private.folder.clone(), private.tops.len());
         private.tops.retain(|top, kept| {
-            let is_outdated =
-                root.path.join(top).symlink_metadata().is_ok_and(|it| changed_at(&it) > *kept);
+            let is_outdated = !refresh(&layer.join(top), &root.path.join(top), *kept);
             // The folders on its way would hide that the real ones are gone, or have other modes.
             let ways = top.ancestors().skip(1).filter(|it| !it.as_os_str().is_empty());
             let gone = ways.filter(|way| match root.path.join(way).symlink_metadata() {
@@ -64,17 +63,23 @@ impl Private {
     }
 
     /// Moves by-products here from a command's topmost layer.
-    pub fn keep(&mut self, upper: &Path, tops: &[PathBuf]) -> io::Result<()> {
+    pub fn keep(&mut self, upper: &Path, real: &Path, tops: &[PathBuf]) -> io::Result<()> {
         let session = self.session.clone();
         let _turn = lock(&session.turn);
         self.read();
         for top in tops {
             let kept = self.folder.join(top);
             fs::create_dir_all(kept.parent().unwrap_or(&self.folder))?;
-            merge(&upper.join(top), &kept)?;
+            merge(&upper.join(top), &kept, Some(&real.join(top)))?;
             self.tops.insert(top.clone(), SystemTime::now());
         }
         self.write()
+    }
+
+    /// The next command finds that these are gone.
+    pub fn forget(&self, tops: &[PathBuf]) {
+        let _turn = lock(&self.session.turn);
+        tops.iter().for_each(|top| Scratch::remove(&self.folder.join(top)));
     }
 
     fn read(&mut self) {
@@ -91,8 +96,26 @@ impl Private {
     }
 }
 
-/// Puts one layer's entry on top of another's, so that the two show what they did together.
-fn merge(upper: &Path, lower: &Path) -> io::Result<()> {
+/// Removes from a by-product whatever hides a real file that has changed since it was `kept`. Returns
+/// whether anything is left of it.
+fn refresh(own: &Path, real: &Path, kept: SystemTime) -> bool {
+    let Ok(found) = own.symlink_metadata() else { return false };
+    let is_outdated = match real.symlink_metadata() {
+        Ok(it) if it.is_dir() && found.is_dir() && !is_opaque(own) => {
+            for entry in entries(own) {
+                refresh(&entry, &real.join(entry.file_name().unwrap_or_default()), kept);
+            }
+            false
+        }
+        Ok(it) => changed_at(&it) > kept,
+        Err(_) => found.file_type().is_char_device(),
+    };
+    is_outdated.then(|| Scratch::remove(own)).is_none()
+}
+
+/// Puts one layer's entry on top of another's, so that the two show what they did together. `real` is
+/// the place below both, unless that is hidden.
+fn merge(upper: &Path, lower: &Path, real: Option<&Path>) -> io::Result<()> {
     let found = upper.symlink_metadata()?;
     let open = |folder| fs::set_permissions(folder, Permissions::from_mode(0o700));
     if found.is_dir() {
@@ -101,8 +124,15 @@ fn merge(upper: &Path, lower: &Path) -> io::Result<()> {
     if found.is_dir() && !is_opaque(upper) && lower.symlink_metadata().is_ok_and(|it| it.is_dir()) {
         open(lower)?;
         for entry in entries(upper) {
-            merge(&entry, &lower.join(entry.file_name().unwrap_or_default()))?;
+            let name = entry.file_name().unwrap_or_default();
+            let real = real.filter(|_| !is_opaque(lower)).map(|it| it.join(name));
+            merge(&entry, &lower.join(name), real.as_deref())?;
         }
+    } else if found.file_type().is_char_device()
+        && real.is_none_or(|it| it.symlink_metadata().is_err())
+    {
+        // A whiteout with nothing to hide would be listed as an entry.
+        Scratch::remove(lower);
     } else {
         // What it replaces may have hidden a real folder.
         if found.is_dir() && lower.symlink_metadata().is_ok() {

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use cap_fs_ext::DirExt;
-use rustix::fs::{SeekFrom, lremovexattr, seek, syncfs};
+use rustix::fs::{SeekFrom, XattrFlags, fsetxattr, lremovexattr, seek, syncfs};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
-use super::changes::{Change, Stamp};
+use super::changes::{Change, Stamp, attributes};
 use super::walk::ORIGIN;
 use crate::directory::Root;
 use crate::directory::drafts::STAGING;
@@ -63,6 +63,9 @@ pub(super) fn move_entry(from: &Path, to: &Path, is_final: bool) -> io::Result<(
         let mut file = File::create_new(&copy)?;
         file.set_permissions(found.permissions())?;
         copy_sparsely(&File::open(from)?, &mut file, found.len())?;
+        for (name, value) in attributes(from) {
+            fsetxattr(&file, &name[..], &value, XattrFlags::empty())?;
+        }
         file.set_times(FileTimes::new().set_modified(found.modified()?))?;
         is_final.then(|| file.sync_all()).transpose()?;
     }
@@ -94,6 +97,8 @@ impl Staging {
             made => made?,
         }
         let path = tempfile::tempdir_in(all)?.keep();
+        // Git must neither add the folder nor clean it away.
+        fs::write(path.join(".gitignore"), "*")?;
         let lock = File::open(&path)?;
         lock.lock().map(|()| Self { path, lock })
     }

@@ -17,7 +17,9 @@ use super::session::lock;
 use super::view::View;
 use crate::directory::Root;
 use crate::directory::git::{Ignores, git_part};
+use crate::directory::place::resource;
 use crate::directory::state::{changed_at, owner_of};
+use crate::error::cause;
 use crate::guard::Guard;
 
 pub(super) const OPAQUE: &str = "user.overlay.opaque";
@@ -132,7 +134,14 @@ impl<'a> Walk<'a> {
         }
         let mut names = BTreeSet::new();
         for folder in level.upper.into_iter().chain(level.real.filter(|_| level.is_replaced)) {
-            for entry in folder.read_dir()? {
+            let named = |error| {
+                io::Error::other(format!(
+                    "{}: {}",
+                    resource(&self.root.id, level.path),
+                    cause(error)
+                ))
+            };
+            for entry in folder.read_dir().map_err(named)? {
                 names.insert(entry?.file_name());
             }
         }
@@ -155,8 +164,7 @@ impl<'a> Walk<'a> {
         };
         let (path, old, new) = (level.path.join(&name), look(level.real)?, look(level.upper)?);
         if new.is_some() && !level.is_replaced && self.view.private.holds(&path) {
-            self.private.push(path);
-            return Ok(());
+            self.private.push(path.clone());
         }
         // A socket is of no use once its program has ended.
         let new =
@@ -177,6 +185,7 @@ impl<'a> Walk<'a> {
             || upper.as_ref().is_some_and(|upper| is_cache(&name, real.as_ref().unwrap_or(upper)));
         let was_cache = || real.as_ref().is_some_and(|real| self::is_cache(&name, real));
         let role = match (level.role, ignores) {
+            _ if self.root.cache.covers(&path) => Role::Cache,
             (Role::Source, Some(it)) if is_cache() && !it.tracks(&absolute) => Role::Cache,
             (Role::Source, Some(it)) if it.ignores(&absolute, is_folder) => Role::Ignored,
             (Role::Source, Some(it))
@@ -208,13 +217,10 @@ impl<'a> Walk<'a> {
                     .is_some_and(|(found, copy)| self.was_removed(&absolute, found, copy)),
             };
         // Only the layer's own copy is opened up, and its real mode has been noted.
-        if let Some((found, copy)) = &new
-            && !found.is_symlink()
+        if let Some((found, copy)) =
+            new.as_ref().filter(|(it, _)| it.is_dir() && it.mode() & 0o700 != 0o700)
         {
-            let needed = if found.is_dir() { 0o700 } else { 0o600 };
-            if found.mode() & needed != needed {
-                fs::set_permissions(copy, Permissions::from_mode(found.mode() | needed))?;
-            }
+            fs::set_permissions(copy, Permissions::from_mode(found.mode() | 0o700))?;
         }
         let index = self.touched.len();
         let old = old.map(|(found, _)| found);
@@ -261,7 +267,8 @@ impl<'a> Walk<'a> {
             let nearest = path.ancestors().find_map(|it| it.symlink_metadata().ok());
             nearest.is_some_and(|it| changed_at(&it) > self.view.started)
         };
-        renames.get(path) == Some(&true) || (is_copy() && !was_moved() && has_lost_entry())
+        renames.get(path).is_some_and(|it| it.replaced)
+            || (is_copy() && !was_moved() && has_lost_entry())
     }
 }
 

@@ -41,11 +41,11 @@ fn moves(changes: &[command::Change]) -> HashMap<&Path, &str> {
 }
 
 impl Root {
-    /// The plan, and a note if it does not take back everything that it should.
+    /// An error says why it cannot be undone.
     pub(in crate::directory) fn plan_command(
         &self,
         changes: &[command::Change],
-    ) -> (Undo, Option<String>) {
+    ) -> Result<Undo, String> {
         let moves = moves(changes);
         let cost = |it: &command::Change| {
             let kept = if it.replaces_content() && !moves.contains_key(&*it.path) {
@@ -65,50 +65,39 @@ impl Root {
                 is_setting(&it.path) && it.replaces_content() && it.after != State::Absent;
             it.role == Role::Cache || is_tracking || (in_objects && it.after != State::Absent)
         };
-        let mut needed = Vec::from_iter(changes.iter().filter(|it| !is_harmless(it)));
-        needed.sort_by_key(|it| (it.role == Role::Ignored, cost(it)));
-        let mut size = 0usize;
-        let fits = |it: &&&command::Change| {
-            size = size.saturating_add(cost(it));
-            size <= MAX_KEPT
-        };
-        let fitting = needed.iter().take_while(fits).count();
-        let left = needed.split_off(fitting);
-        needed.sort_unstable_by_key(|it| &it.path);
-        let plan = match left.first() {
-            Some(first) if first.role != Role::Ignored => {
-                Err(format!("it replaced over {} MiB, too much to keep", MAX_KEPT >> 20))
-            }
-            _ => needed
-                .into_iter()
-                .map(|it| self.reverse(it, moves.get(&*it.path).copied()))
-                .collect(),
-        };
-        let partly = left.last().map(|last| {
-            let (count, name) = (left.len(), resource(&self.id, &last.path));
-            format!("an undo will leave {count} of the files that Git ignores, such as {name}: they are too much to keep")
+        let made = changes.iter().filter(|it| {
+            it.role != Role::Cache && it.before == State::Absent && it.after.is_folder()
         });
-        match plan {
-            Ok(changes) => (Undo { changes, ..Undo::default() }, partly),
-            Err(why) => (Undo::impossible(&why), Some(format!("this cannot be undone: {why}"))),
+        let made = HashSet::<&Path>::from_iter(made.map(|it| it.path.as_path()));
+        let is_in_the_way = |it: &command::Change| {
+            it.role == Role::Cache && it.path.ancestors().any(|it| made.contains(it))
+        };
+        let needed = changes.iter().filter(|it| !is_harmless(it) || is_in_the_way(it));
+        if needed.clone().map(cost).fold(0, usize::saturating_add) > MAX_KEPT {
+            return Err(format!(
+                "it replaced over {} MiB, too much to keep; by-products belong under `cache` on the card",
+                MAX_KEPT >> 20
+            ));
         }
+        let changes = needed.map(|it| self.reverse(it, moves.get(&*it.path).copied()));
+        Ok(Undo { changes: changes.collect::<Result<_, _>>()?, ..Undo::default() })
     }
 
     fn reverse(&self, change: &command::Change, moved_to: Option<&str>) -> Result<Change, String> {
         let command::Change { path, before, after, .. } = change;
         let (mut before, mut after, name) =
             (before.clone(), after.clone(), || resource(&self.id, path));
-        if git_part(path)
-            .is_some_and(|git| git == path || is_setting(path) || self.holder(path).0.id != self.id)
-        {
-            return Err("it made, removed or changed a repository other than the directory's own"
-                .to_owned());
+        if git_part(path).is_some_and(|git| git == path || is_setting(path)) {
+            return Err("it made or removed a Git repository".to_owned());
         }
         if before == State::Other {
             return Err(format!("{} was not an ordinary file", name()));
         }
         let old = (change.replaces_content() && moved_to.is_none()).then(|| {
-            let old = change.old_content.clone().or_else(|| self.content(path).ok());
+            let old = change
+                .old_content
+                .clone()
+                .or_else(|| self.holder(path).0.content(self.holder(path).1).ok());
             let old =
                 old.filter(|it| change.old_content.is_some() || version_of(it) == before.version());
             old.ok_or_else(|| format!("what {} held was too large to keep, or unreadable", name()))
@@ -123,7 +112,17 @@ impl Root {
                 }
             }
         }
+        // A source with a new time is built again. So is a by-product with its old one, if need be.
+        let modified = change.old_time.filter(|_| change.role != Role::Source && old.is_some());
         let (content, moved_to) = (old.map(|it| STANDARD.encode(it)), moved_to.map(str::to_owned));
-        Ok(Change { path: path.clone(), before, after, content, moved_to, owner: change.old_owner })
+        Ok(Change {
+            path: path.clone(),
+            before,
+            after,
+            content,
+            moved_to,
+            owner: change.old_owner,
+            modified,
+        })
     }
 }

@@ -50,7 +50,7 @@ struct Moved {
     version: String,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Change {
     #[serde(with = "crate::directory::name")]
     path: PathBuf,
@@ -65,6 +65,9 @@ struct Change {
     /// Its user and group before, if the host is root.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     owner: Option<Owner>,
+    /// The time that it gets back with its content.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    modified: Option<std::time::SystemTime>,
 }
 
 impl Undo {

@@ -138,7 +138,15 @@ impl Root {
             }
             let content = content.map(|bytes| STANDARD.encode(bytes));
             let owner = self.path.join(&path).symlink_metadata().ok().and_then(|it| owner_of(&it));
-            changes.push(Change { path, before, after, content, moved_to: None, owner });
+            changes.push(Change {
+                path,
+                before,
+                after,
+                content,
+                moved_to: None,
+                owner,
+                modified: None,
+            });
         }
         Ok(Undo { changes, ..Undo::default() })
     }

@@ -18,6 +18,19 @@ use crate::directory::place::{despite_mode, resource, sync};
 use crate::directory::state::{State, is_plain};
 use crate::error::cause;
 
+impl Change {
+    fn is_as_left(&self, found: &State) -> bool {
+        // A file that was only made unreadable loses nothing by getting its mode back.
+        let is_closed = match (&self.after, found) {
+            (State::File { mode: Some(left), .. }, State::File { mode, .. }) => {
+                Some(left) == mode.as_ref() && left & 0o400 == 0
+            }
+            _ => false,
+        };
+        self.after.describes(found) || (is_closed && self.before.version() == self.after.version())
+    }
+}
+
 impl Root {
     /// The places that an undo changes, if it may.
     pub(super) fn places_of(&self, undo: &Undo) -> Result<Vec<PathBuf>, String> {
@@ -55,23 +68,24 @@ impl Root {
             for change in &undo.changes {
                 let vacated = moved.is_some_and(|it| it.to == change.path);
                 let found = if vacated { State::Absent } else { self.staged_state(&change.path) };
-                if change.before.describes(&found) {
-                    // It may have changed nothing but the owner.
-                    due.extend((change.before == change.after).then_some(change));
-                } else {
-                    // A file that was made unreadable loses nothing by getting its mode back.
-                    let is_closed = matches!((&change.after, &found), (State::File { mode: Some(left), .. }, State::File { mode: Some(mode), .. }) if left == mode && mode & 0o400 == 0);
-                    let as_left = change.after.describes(&found) || (is_closed && change.before.version() == change.after.version());
-                    due.push(as_left.then_some(change).ok_or_else(|| self.changed(&change.path))?);
+                let is_back = change.before.describes(&found);
+                if !is_back && !change.is_as_left(&found) {
+                    return Err(self.changed(&change.path));
+                }
+                // It may have changed nothing but the owner.
+                if !is_back || change.before == change.after {
+                    let (holder, below) = self.holder(&change.path);
+                    due.push((holder, Change { path: below.to_owned(), ..change.clone() }));
                 }
             }
             if let Some(Moved { from, to, .. }) = moved {
                 self.move_back(from, to).map_err(|error| self.stuck(from, error))?;
             }
             let each = |step: fn(&Self, &Change) -> io::Result<()>| {
-                move |it: &&Change| {
-                    let folder = self.path.join(it.path.parent().unwrap_or(&it.path));
-                    despite_mode(&folder, || step(self, it)).map_err(|error| self.stuck(&it.path, error))
+                move |(holder, it): &(&Self, Change)| {
+                    let folder = holder.path.join(it.path.parent().unwrap_or(&it.path));
+                    let taken = despite_mode(&folder, || step(holder, it));
+                    taken.map_err(|error| holder.stuck(&it.path, error))
                 }
             };
             due.iter().try_for_each(each(Self::link_back))?;
@@ -137,7 +151,10 @@ impl Root {
         }
     }
 
-    fn put_back(&self, Change { path, before, after, content, .. }: &Change) -> io::Result<()> {
+    fn put_back(
+        &self,
+        Change { path, before, after, content, modified, .. }: &Change,
+    ) -> io::Result<()> {
         if *before == State::Absent || before == after {
             return Ok(());
         }
@@ -146,6 +163,7 @@ impl Root {
             (State::File { mode, .. }, Some(content)) => {
                 let bytes = STANDARD.decode(content).map_err(io::Error::other)?;
                 Draft::new(dir.try_clone()?, name, &bytes, *mode)?.publish()?;
+                modified.map(|time| dir.open(name)?.into_std().set_modified(time));
             }
             (State::Folder { .. }, _) if !self.state(path).is_folder() => dir.create_dir(name)?,
             (State::Link { target }, _) => dir.symlink_contents(target, name)?,
