@@ -8,6 +8,7 @@ use serde::Serialize;
 use steward_core::artifacts::RelationshipId;
 use steward_core::{Host, HostBuilder, Principal, Reader, Store};
 
+use crate::attach::Attached;
 use crate::exit::{Exit, Failure, Outcome};
 use crate::secrets::Masked;
 use crate::stores::Location;
@@ -141,12 +142,16 @@ impl Context {
     }
 
     /// A host for the chosen relationship, with nothing attached, to which a run that was killed no
-    /// longer looks alive.
+    /// longer looks alive. A directory that it left half changed is put right first.
     pub async fn host(&self) -> Result<Host, Failure> {
         let host = builder(self.store().await?).open().await?;
         // A store that may only be read is still shown, as it stands.
         if let Err(error) = host.notice_crashes().await {
             output::warn(format_args!("work that is shown in progress may have stopped: {error}"));
+        } else if !host.finish_commands().await? {
+            let attached = Attached::open(self.store().await?, &self.location()?, None).await?;
+            attached.refresh().await?;
+            attached.host().finish_commands().await?;
         }
         Ok(host)
     }

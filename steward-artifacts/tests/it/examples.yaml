@@ -69,6 +69,7 @@ readable: [prices]
 writable: [cache]
 network: true
 confinement: none
+limits: {memory_mb: 512, processes: 20, disk_mb: 100}
 ---
 resource_id: shop
 kind: directory
@@ -88,6 +89,8 @@ readable: [catalogue]
 writable: [orders]
 network: true
 confinement: none
+cache: [thumbnails]
+limits: {memory_mb: 32768, processes: 100, disk_mb: 1000}
 ---
 intent_id: intent-flour
 principal_statement: "  we're LOW on flour,\nsort it out  "

@@ -23,6 +23,7 @@ impl Args {
         // An attempt whose process was killed must not pass for a running one. If this is refused,
         // nothing can be running, or `undo` gives the reason itself.
         attached.host().notice_crashes().await.ok();
+        attached.host().finish_commands().await.ok();
         let spinner = progress::spinner("undoing");
         let principal = attached.host().principal();
         let id = match self.id {

@@ -25,6 +25,9 @@ pub(crate) struct Watch {
     retention: Retention,
 }
 
+/// An action, whether it may still be going on, and the record of what its runner kept.
+type Doubt = (Id, bool, InDoubt, Option<u64>);
+
 struct Survey {
     duty: Result<(), Refusal>,
     lease: Duration,
@@ -32,8 +35,7 @@ struct Survey {
     others: BTreeMap<WorkerId, (Timestamp, bool)>,
     /// The same workers by their oldest order. Their names are random, and must decide nothing.
     rota: Vec<WorkerId>,
-    /// Each with whether it may still be going on, and the record of what its runner kept.
-    doubts: Vec<(Id, bool, InDoubt, Option<u64>)>,
+    doubts: Vec<Doubt>,
     /// The actions that another worker may still be carrying out, for an attempt that is over.
     abandoned: Vec<(Id, WorkerId)>,
     erasures: bool,
@@ -123,6 +125,40 @@ impl Shared {
         }
     }
 
+    /// Asks an action's runner what became of it, and tells whether that has settled it. `None` if
+    /// this host has no runner for it.
+    async fn reconcile(
+        &self,
+        (action, running, mut doubt, kept): Doubt,
+    ) -> Result<Option<bool>, Error> {
+        let runner = doubt.request.resources.first().and_then(|path| self.runner(path));
+        let Some(runner) = runner else { return Ok(None) };
+        if let Some(record) = kept {
+            doubt.kept = self.journal.payload(record).await?;
+        }
+        let outcome = match self.inquire(runner.reconcile(&doubt)).await {
+            Some(Reconciled::Done(output)) => Outcome::done(&output),
+            Some(Reconciled::NotDone) if !running => {
+                Outcome::failed("its runner found that it did not happen")
+            }
+            Some(Reconciled::NotDone | Reconciled::Unknown) | None => return Ok(Some(false)),
+        };
+        self.settle(&action, outcome).await?;
+        Ok(Some(true))
+    }
+
+    /// Has the runners finish the commands that a crash cut short while their changes were applied.
+    /// Returns whether each of those has a runner here.
+    pub(crate) async fn finish_commands(&self) -> Result<bool, Error> {
+        let mut all = true;
+        for doubt in self.survey().await?.doubts {
+            if doubt.2.request.atomic && doubt.3.is_some() {
+                all &= self.reconcile(doubt).await?.is_some();
+            }
+        }
+        Ok(all)
+    }
+
     async fn survey(&self) -> Result<Survey, Error> {
         let crew = &self.journal.inner.crew;
         let (own, by) = (crew.worker.clone(), crew.actor());
@@ -164,27 +200,14 @@ impl Shared {
 
         let open: HashSet<_> = found.doubts.iter().map(|(id, ..)| id).collect();
         watch.asked.retain(|(id, _)| open.contains(id));
-        for (action, running, mut doubt, kept) in found.doubts {
-            let runner = doubt.request.resources.first().and_then(|path| self.runner(path));
-            let Some(runner) = runner.filter(|_| !watch.asked.contains(&(action.clone(), running)))
-            else {
-                continue;
-            };
-            if let Some(record) = kept {
-                doubt.kept = journal.payload(record).await?;
+        for doubt in found.doubts {
+            let asked = (doubt.0.clone(), doubt.1);
+            if !watch.asked.contains(&asked)
+                && let Some(settled) = self.reconcile(doubt).await?
+            {
+                more |= settled;
+                watch.asked.insert(asked);
             }
-            let outcome = match self.inquire(runner.reconcile(&doubt)).await {
-                Some(Reconciled::Done(output)) => Some(Outcome::done(&output)),
-                Some(Reconciled::NotDone) if !running => {
-                    Some(Outcome::failed("its runner found that it did not happen"))
-                }
-                Some(Reconciled::NotDone | Reconciled::Unknown) | None => None,
-            };
-            more |= outcome.is_some();
-            if let Some(outcome) = outcome {
-                self.settle(&action, outcome).await?;
-            }
-            watch.asked.insert((action, running));
         }
         if let Some(rule) = found.retained {
             journal.retain(&mut watch.retention, rule).await?;

@@ -183,6 +183,13 @@ impl Host {
         self.shared.notice_crashes().await
     }
 
+    /// After [`notice_crashes`](Host::notice_crashes), has the runners finish or drop the changes of
+    /// each [atomic](crate::Resolution::atomic) action that was being applied, and records which.
+    /// Returns `false` if one of those has no runner attached. [`run`](Host::run) does this itself.
+    pub async fn finish_commands(&self) -> Result<bool, Error> {
+        self.shared.finish_commands().await
+    }
+
     /// Works until nothing more can happen without the Principal, and returns the digest.
     ///
     /// It first takes up whatever a dead process left unfinished. An attempt that waits for a

@@ -143,3 +143,18 @@ fn a_folders_relationship_is_picked_only_there_and_never_for_other_work() {
     site.here(0, told.split('`').nth(1).unwrap().strip_prefix("steward").unwrap());
     assert!(site.has("project/made") && !site.has("project/more"));
 }
+
+#[test]
+fn any_subcommand_finishes_changes_that_a_kill_left_half_applied() {
+    let (site, files) = (site(), 1000..2500);
+    files.clone().for_each(|n| site.write(&format!("project/d/{n}"), "old"));
+    let mut running = Running::of(&mut site.script("", "for f in d/*; do printf new > $f; done"));
+    while site.read("project/d/1000") == "old" && running.child().try_wait().unwrap().is_none() {}
+    running.child().kill().unwrap();
+    running.child().wait().unwrap();
+    let all_are = |text| files.clone().all(|n| site.read(&format!("project/d/{n}")) == text);
+    assert_has(&site.here(0, "pending").out, &["nothing waits"]);
+    assert!(all_are("new") && !site.has("project/.steward-draft-commands"));
+    site.here(0, "undo");
+    assert!(all_are("old"));
+}

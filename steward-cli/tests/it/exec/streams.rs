@@ -113,3 +113,24 @@ fn a_command_that_is_stopped_or_killed_leaves_nothing_behind() {
     assert_eq!(site.exec(0, "", "ls").out, "draft\n");
     assert_has(&site.here(0, "status --json").out, &[r#""goal_status":"completed""#]);
 }
+
+#[test]
+fn output_that_cannot_be_written_is_no_success() {
+    let (site, full) = (site(), std::fs::File::create("/dev/full").unwrap());
+    let ran = site.script("", "cat draft").stdout(full).output().unwrap();
+    assert_eq!(ran.status.code(), Some(125));
+    assert_has(&String::from_utf8_lossy(&ran.stderr), &["no space left"]);
+}
+
+#[test]
+fn a_forbidden_file_that_appears_meanwhile_is_not_passed_on() {
+    let site = site();
+    let mut command = site.script(super::CAREFUL, "echo ready; read go; cat .env");
+    let mut running = Running::of(command.stdin(Stdio::piped()));
+    let mut output = BufReader::new(running.child().stdout.take().unwrap()).lines();
+    assert_eq!(output.next().unwrap().unwrap(), "ready");
+    site.write("project/.env", "hunter2\n");
+    writeln!(running.child().stdin.take().unwrap()).unwrap();
+    assert!(output.next().is_none());
+    assert_has(&running.expect(125).err, &["project/.env appeared"]);
+}
