@@ -1,7 +1,7 @@
 //! This machine, as a place for resources and participants.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, LazyLock, OnceLock, PoisonError, RwLock};
 
 use steward_core::artifacts::{ParticipantCard, ResourceCard};
 
@@ -240,4 +240,26 @@ pub(crate) async fn off_executor<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, String> {
     tokio::task::spawn_blocking(work).await.map_err(|error| error.to_string())
+}
+
+/// Does work on consecutive parts of a long list at the same time, and gives the results in sequence.
+pub(crate) fn in_parts<T: Send, R: Send>(
+    items: &mut [T],
+    work: impl Fn(&mut [T]) -> R + Sync,
+    is_worth_it: bool,
+) -> Vec<R> {
+    static THREADS: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, |it| it.get().min(8)));
+    if !is_worth_it || items.len() < 2 || *THREADS == 1 {
+        return vec![work(items)];
+    }
+    let mut parts = items.chunks_mut(items.len().div_ceil(*THREADS));
+    std::thread::scope(|scope| {
+        let (first, work) = (parts.next(), &work);
+        let others = Vec::from_iter(parts.map(|part| scope.spawn(move || work(part))));
+        let others = others
+            .into_iter()
+            .map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        first.map(work).into_iter().chain(others).collect()
+    })
 }

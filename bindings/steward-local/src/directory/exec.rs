@@ -10,6 +10,7 @@ use steward_core::{ActError, Permit, Repeat, Request, Resolution};
 use tokio::time::timeout;
 
 use super::call::Call;
+use super::drafts::is_draft;
 use super::git::git_part;
 use super::history::Tainted;
 use super::job::Job;
@@ -167,6 +168,22 @@ impl Root {
         let history_allowed =
             self.listed(&self.terms.readable).inside.iter().any(|it| it.ends_with(".git"));
         Withheld { tainted: self.tainted(rules, &unreadable), unreadable, history_allowed }
+    }
+
+    /// Fails if a command could have read what was not there to be hidden when it started.
+    pub(super) fn ensure_nothing_appeared(
+        &self,
+        then: &Unreadable,
+        command: &Command,
+    ) -> Result<(), String> {
+        let now = self.unreadable(&command.rules);
+        let is_new = |place: &&PathBuf| {
+            then.around(place).is_none() && !self.cache.covers(place) && !place.iter().any(is_draft)
+        };
+        now.places.iter().find(is_new).map_or(Ok(()), |place| {
+            let name = resource(&self.id, place);
+            Err(format!("{name} appeared while it ran, and the grant may not read that, so its output is not kept"))
+        })
     }
 
     /// Finds the program, and has `start` start it with what every command has.

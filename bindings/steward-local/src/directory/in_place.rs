@@ -63,6 +63,12 @@ impl Directory {
                 ran.notes
                     .extend(ran.stderr.contains("ermission denied").then(|| WRITES.to_owned()));
             }
+            let confined = self.0.terms.confinement == Confinement::Kernel;
+            let look =
+                move |root: &Root| root.ensure_nothing_appeared(&withheld.unreadable, &command);
+            if confined && let Err(why) = self.blocking(look).await.flatten() {
+                (ran.stdout, ran.stderr, ran.notes) = (String::new(), String::new(), vec![why]);
+            }
             Ok(json!(ran))
         };
         let outcome = run.await;

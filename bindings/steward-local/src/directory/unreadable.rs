@@ -20,9 +20,12 @@ use super::drafts::is_draft;
 use super::place::judged;
 use super::rules::Rules;
 use crate::guard::{Guard, Inode};
+use crate::local::in_parts;
 
 /// For how many grants the last walk is remembered.
 const REMEMBERED: usize = 16;
+/// How many folders are worth a second thread.
+const MANY: usize = 500;
 /// A deeper folder cannot be read.
 const MAX_DEPTH: usize = 200;
 
@@ -52,7 +55,9 @@ struct Folder {
     has_readable_file: bool,
     has_git: bool,
     unreadable: Vec<OsString>,
-    folders: HashMap<OsString, Folder>,
+    folders: Vec<(OsString, Folder)>,
+    /// How many folders are below it.
+    size: usize,
 }
 
 #[derive(Default)]
@@ -78,7 +83,7 @@ impl Root {
         // No program can make a hard link to a protected file, so those that exist are found once.
         let aliases = self.aliases.get_or_init(|| guard.frozen.hard_linked());
         let (path, found) = (self.path.clone(), Unreadable::default());
-        let mut walk = Walk { root: self, rules, aliases, path, found };
+        let mut walk = Walk { root: self, rules, aliases, path, found, is_shared: false };
         let root = self.dir.as_fd();
         walk.folder(
             &mut last.lock().unwrap_or_else(PoisonError::into_inner),
@@ -112,6 +117,8 @@ struct Walk<'a> {
     /// The absolute path of the folder that is being looked at.
     path: PathBuf,
     found: Unreadable,
+    /// Whether it is one of several threads.
+    is_shared: bool,
 }
 
 impl Walk<'_> {
@@ -135,7 +142,7 @@ impl Walk<'_> {
             // Times are only as fine as the kernel's tick, or on some file systems two seconds.
             let tick = Duration::from_millis(if found.st_ctime_nsec == 0 { 2_000 } else { 20 });
             let is_settled = stamp.1 + tick < SystemTime::now();
-            let known = std::mem::take(&mut folder.folders);
+            let known = HashMap::from_iter(std::mem::take(&mut folder.folders));
             let listed =
                 (depth <= MAX_DEPTH).then(|| self.list(known, found.st_dev as _).ok()).flatten();
             *folder = listed
@@ -149,11 +156,28 @@ impl Walk<'_> {
                 self.found.places.push(self.below().to_owned());
                 return false;
             };
-            for (name, inner) in &mut folder.folders {
-                self.path.push(name);
-                is_open |= self.folder(inner, dir.as_fd(), name, depth + 1);
-                self.path.pop();
+            // The work is shared out where no one folder holds most of it.
+            let is_spread = folder.size > MANY
+                && folder.folders.iter().all(|(_, it)| it.size < folder.size / 2);
+            let is_shared = self.is_shared || is_spread;
+            let walk = |part: &mut [(OsString, Folder)]| {
+                let (path, found) = (self.path.clone(), Unreadable::default());
+                let (mut walk, mut is_open) = (Walk { path, found, is_shared, ..*self }, false);
+                for (name, inner) in part {
+                    walk.path.push(&*name);
+                    is_open |= walk.folder(inner, dir.as_fd(), name, depth + 1);
+                    walk.path.pop();
+                }
+                (walk.found, is_open)
+            };
+            for (found, is_part_open) in
+                in_parts(&mut folder.folders, walk, is_spread && !self.is_shared)
+            {
+                self.found.places.extend(found.places);
+                self.found.work_trees.extend(found.work_trees);
+                is_open |= is_part_open;
             }
+            folder.size = folder.folders.iter().map(|(_, it)| it.size + 1).sum();
         }
         if !is_open && depth > 0 {
             self.found.places.truncate(start);
@@ -189,7 +213,7 @@ impl Walk<'_> {
                 folder.unreadable.push(name);
             } else if kind.is_dir() {
                 let inner = known.remove(&name).unwrap_or_default();
-                folder.folders.insert(name, inner);
+                folder.folders.push((name, inner));
             } else {
                 touch.resource.truncate(length);
                 touch.resource.extend(["/", &judged(&name)]);

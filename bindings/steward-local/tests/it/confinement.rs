@@ -133,6 +133,15 @@ async fn a_file_that_may_not_be_read_is_not_given_out_if_it_appears_meanwhile() 
     assert!(why.contains("repo/notes/.env appeared") && !why.contains("hunter2"), "{why}");
     assert_eq!(world.get("repo/copy"), None);
     assert!(!sh(&it, "cat notes/.env").await.success);
+
+    let mut site = Site::new().without_namespaces();
+    site.card.cache = texts(&["sync"]);
+    let world = site.open().await;
+    let (it, appear) =
+        (world.under(all_but(&[".env"])).await, || world.put("repo/notes/.env", "hunter2"));
+    let told =
+        interrupted(&world, &it, "PAUSE; cat notes/.env", appear).await.unwrap().output.to_string();
+    assert!(told.contains("repo/notes/.env appeared") && !told.contains("hunter2"), "{told}");
 }
 
 #[tokio::test]

@@ -50,7 +50,7 @@ async fn a_kill_at_any_step_of_applying_leaves_all_changes_or_none() {
     };
     type Sign<'a> = &'a dyn Fn(&Site) -> bool;
     let signs: [Sign; 6] = [
-        &|site| staged(site, "1"),
+        &|site| staged(site, "layer"),
         &|site| staged(site, "draft"),
         &|site| staged(site, "plan"),
         &|site| !site.path("repo/removed").exists(),
@@ -134,7 +134,12 @@ async fn a_plan_that_somebody_left_changes_nothing_that_they_could_not() {
         site.put(&format!("repo/.steward-draft-commands/{folder}/plan"), step.to_string());
         site.put(&format!("repo/.steward-draft-commands/{folder}/0"), "planted");
     }
+    site.put("private/key", "secret");
+    let step = serde_json::json!([{"path": "key", "old": null, "was_folder": false, "new": "Entry", "in_layer": true}]);
+    site.put("repo/.steward-draft-commands/d/plan", step.to_string());
+    site.link("repo/.steward-draft-commands/d/layer", site.path("private"));
     site.directory();
+    assert!(site.get("private/key").is_some() && site.get("repo/key").is_none());
     let found =
         ["repo/.git/hooks/pre-commit", "outside", "repo/.steward-draft-commands", "repo/plain"]
             .map(|it| site.path(it).exists());

@@ -4,7 +4,8 @@
 //! beside them in one step, and from that moment whoever finds the folder abandoned carries it out.
 //! Each step can be taken twice.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, AsRawFd};
@@ -14,12 +15,15 @@ use std::sync::PoisonError;
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
-use rustix::fs::{Access, access, syncfs};
+use rustix::fs::{
+    Access, CWD, Mode, OFlags, RenameFlags, access, openat, renameat, renameat_with, syncfs,
+};
+use rustix::io::Errno;
 use rustix::process::geteuid;
 use steward_core::ActError;
 use steward_sandbox::is_being_written;
 
-use super::changes::{Change, Changes, Parents, Role, stamp};
+use super::changes::{Change, Changes, LONG, Parents, Role, stamp};
 use super::staging::{FEW, New, Staging, Step, move_entry};
 use crate::directory::Root;
 use crate::directory::drafts::{STAGING, is_draft};
@@ -27,7 +31,8 @@ use crate::directory::git::{git_part, is_harmless, is_setting};
 use crate::directory::place::{despite_mode, resource};
 use crate::directory::state::is_plain;
 use crate::error::cause;
-use crate::guard::entries;
+use crate::guard::{entries, real};
+use crate::local::in_parts;
 
 /// A path to an entry of an open folder, whatever that folder's name is by now.
 fn entry_of(dir: &Dir, name: impl AsRef<Path>) -> PathBuf {
@@ -54,7 +59,7 @@ impl Root {
             ))
         };
         let staging = self.exclusively(|| Staging::new(self)).map_err(failed)?;
-        let steps = staging.fill(&changes.list);
+        let steps = staging.fill(changes);
         let _alone = self.local.layout().write().unwrap_or_else(PoisonError::into_inner);
         self.exclusively(|| {
             let committed = steps.map_err(failed).and_then(|steps| {
@@ -66,30 +71,48 @@ impl Root {
             });
             // After a failure half way, the next change to the directory tries again.
             if !matches!(applied, Err(ActError::Unknown(_))) {
-                staging.remove();
+                staging.remove(changes.layer.as_deref());
             }
             applied
         })
     }
 
+    /// Fails unless every step can be taken, and replaces only what the command found.
     fn ensure_as_found(&self, changes: &[Change]) -> Result<(), ActError> {
-        let (mut parents, mut contested) = (Parents::new(self), Vec::new());
-        let paths = BTreeSet::from_iter(changes.iter().map(|it| it.path.as_path()));
-        let (mut new_folder, mut last_folder) = (None::<&Path>, None);
+        let paths = HashSet::from_iter(changes.iter().map(|it| it.path.as_path()));
+        // Nothing can be in a folder that is not there yet.
+        let mut new_folder = None::<&Path>;
+        let mut existing = Vec::from_iter(changes.iter().filter(|it| {
+            let is_inside = new_folder.is_some_and(|folder| it.path.starts_with(folder));
+            new_folder = if is_inside {
+                new_folder
+            } else {
+                (it.after.is_folder() && !it.before.is_folder()).then_some(&it.path)
+            };
+            !is_inside
+        }));
+        let is_long = existing.len() > LONG;
+        let parts = in_parts(&mut existing, |part| self.contested_among(part, &paths), is_long);
+        let contested = parts.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
+        if contested.is_empty() { Ok(()) } else { Err(self.conflict(&contested)) }
+    }
+
+    fn contested_among(
+        &self,
+        changes: &[&Change],
+        paths: &HashSet<&Path>,
+    ) -> Result<Vec<PathBuf>, ActError> {
+        let (mut parents, mut contested, mut last_folder) = (Parents::new(self), Vec::new(), None);
         for Change { path, before, after, role, stamp: old, .. } in changes {
-            if new_folder.is_some_and(|it| path.starts_with(it)) {
-                continue;
-            }
-            let Ok(place) = parents.of(path).map(|(dir, name)| entry_of(dir, name)) else {
+            let Ok((dir, name)) = parents.of(path) else {
                 contested.push(path.clone());
                 continue;
             };
-            // Nothing may fail once the first step has been taken.
             if std::mem::replace(&mut last_folder, path.parent()) != path.parent() {
-                let folder = place.with_file_name("");
+                let folder = entry_of(dir, "");
                 let is_own = folder.metadata().is_ok_and(|it| it.uid() == geteuid().as_raw());
                 if let Err(errno) = access(&folder, Access::WRITE_OK)
-                    && !(is_own && errno == rustix::io::Errno::ACCESS)
+                    && !(is_own && errno == Errno::ACCESS)
                 {
                     return Err(ActError::Failed(format!(
                         "{} cannot be changed: {}",
@@ -98,87 +121,73 @@ impl Root {
                     )));
                 }
             }
-            let is_same = match place.symlink_metadata() {
-                Ok(found) if found.is_dir() && after.is_folder() => true,
-                Ok(found) if found.is_dir() => {
+            let is_same = match entry_of(dir, name).symlink_metadata().ok() {
+                Some(found) if found.is_dir() => {
                     let is_known = |it: PathBuf| {
-                        paths.contains(path.join(it.file_name().unwrap_or_default()).as_path())
+                        paths.contains(&*path.join(it.file_name().unwrap_or_default()))
                     };
-                    before.is_folder() && entries(&place).all(is_known)
+                    match after.is_folder() {
+                        true => before.is_folder() || *role == Role::Cache,
+                        false => before.is_folder() && entries(&entry_of(dir, name)).all(is_known),
+                    }
                 }
+                _ if *role == Role::Cache => true,
                 found => {
-                    new_folder = after.is_folder().then_some(path);
                     // A running program would go on writing to a file that no longer has a name.
-                    let is_in_use =
-                        || File::open(&place).is_ok_and(|it| is_being_written(it.as_fd()));
-                    let found = found.ok();
-                    *role == Role::Cache
-                        || (found.as_ref().map(stamp) == *old
-                            && !found.is_some_and(|it| it.is_file() && is_in_use()))
+                    let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+                    let is_in_use = || {
+                        openat(dir, name, flags, Mode::empty())
+                            .is_ok_and(|it| is_being_written(it.as_fd()))
+                    };
+                    found.as_ref().map(stamp) == *old
+                        && !found.is_some_and(|it| it.is_file() && is_in_use())
                 }
             };
             contested.extend((!is_same).then(|| path.clone()));
         }
-        if contested.is_empty() { Ok(()) } else { Err(self.conflict(&contested)) }
+        Ok(contested)
     }
 
     /// Takes the steps of a plan. One that was `abandoned` leaves alone what has been changed since.
     fn carry_out(&self, staging: &Staging, steps: &[Step], abandoned: bool) -> Result<(), String> {
-        let stuck = |step: &Step, error| {
-            format!("cannot change {}: {}", resource(&self.id, &step.path), cause(error))
-        };
-        let (mut parents, mut changed) = (Parents::new(self), BTreeSet::new());
-        let mut each =
-            |order: &mut dyn Iterator<Item = usize>,
-             take: &dyn Fn(&Step, &Path, &Path) -> io::Result<()>| {
-                for index in order {
-                    let (step, staged) = (&steps[index], staging.path.join(index.to_string()));
-                    let taken = parents.of(&step.path).and_then(|(dir, name)| {
-                        let place = entry_of(dir, name);
-                        let is_others = || {
-                            place
-                                .symlink_metadata()
-                                .is_ok_and(|it| !it.is_dir() && Some(stamp(&it)) != step.old)
-                        };
-                        if abandoned && is_others() {
-                            Ok(())
-                        } else {
-                            despite_mode(&entry_of(dir, ""), || take(step, &place, &staged))
-                        }
-                    });
-                    // Where a step has been taken already, or its folder has gone, there is nothing to do.
-                    taken.or_else(|it| {
-                        if abandoned && is_outdated(&it) { Ok(()) } else { Err(stuck(step, it)) }
-                    })?;
+        let mut parents = Parents::new(self);
+        let mut take =
+            |index: usize, part: fn(&Step, &Dir, &OsStr, &Staging, usize) -> io::Result<()>| {
+                let step = &steps[index];
+                let taken = parents.of(&step.path).and_then(|(dir, name)| {
+                    let is_others = || {
+                        entry_of(dir, name)
+                            .symlink_metadata()
+                            .is_ok_and(|it| !it.is_dir() && Some(stamp(&it)) != step.old)
+                    };
+                    let is_taken = || {
+                        staging
+                            .place_of(index, &step.path, step.in_layer)
+                            .symlink_metadata()
+                            .is_ok_and(|it| Some(stamp(&it)) == step.old)
+                    };
+                    if abandoned && (is_others() || is_taken()) {
+                        return Ok(());
+                    }
+                    despite_mode(&entry_of(dir, ""), || part(step, dir, name, staging, index))
+                });
+                match taken {
+                    // The step has been taken already, or its folder has gone.
+                    Err(error) if abandoned && is_outdated(&error) => Ok(()),
+                    taken => taken.map_err(|it| {
+                        format!("cannot change {}: {}", resource(&self.id, &step.path), cause(it))
+                    }),
                 }
-                Ok::<_, String>(())
             };
         let those =
             |wanted: fn(&Step) -> bool| (0..steps.len()).filter(move |it| wanted(&steps[*it]));
-        each(&mut those(Step::clears).rev(), &|step, place, _| match step.was_folder {
-            true => fs::remove_dir(place),
-            false => fs::remove_file(place)
-                .or_else(|it| if it.kind() == ErrorKind::NotFound { Ok(()) } else { Err(it) }),
-        })?;
-        each(&mut those(|it| it.new != New::Nothing), &|step, place, staged| match step.new {
-            New::Entry => move_entry(staged, place, true),
-            _ => fs::create_dir(place)
-                .or_else(|it| if it.kind() == ErrorKind::AlreadyExists { Ok(()) } else { Err(it) }),
-        })?;
+        those(Step::clears).rev().try_for_each(|it| take(it, Step::clear))?;
+        those(|it| it.new != New::Nothing).try_for_each(|it| take(it, Step::put))?;
         // Last, since a folder's new mode may not let anything be made in it.
-        each(&mut those(|it| matches!(it.new, New::Folder { .. })).rev(), &|step, place, _| {
-            match step.new {
-                New::Folder { mode, owner, modified } if place.symlink_metadata()?.is_dir() => {
-                    owner
-                        .into_iter()
-                        .try_for_each(|(user, group)| lchown(place, Some(user), Some(group)))?;
-                    modified.map(|time| File::open(place)?.set_modified(time));
-                    fs::set_permissions(place, Permissions::from_mode(mode))
-                }
-                _ => Ok(()),
-            }
-        })?;
-
+        those(|it| matches!(it.new, New::Folder { .. }))
+            .rev()
+            .try_for_each(|it| take(it, Step::finish))?;
+        let mut changed = BTreeSet::new();
         changed.extend(
             steps
                 .iter()
@@ -223,14 +232,18 @@ impl Root {
             }
             // Anybody who can write the directory can leave a plan, so it may do no more than they could.
             let is_fit = |(index, step): (usize, &Step)| {
-                let staged = staging.path.join(index.to_string());
+                let staged = staging.place_of(index, &step.path, step.in_layer);
                 let source = (step.new == New::Entry).then_some(&*staged);
-                source.is_some_and(|it| it.symlink_metadata().is_err())
-                    || self.may_ever_change(&step.path, source)
+                let is_direct = |path: &Path| path.parent().is_some_and(|it| real(it) == it);
+                let is_direct = is_direct(&staging.bin_of(index)) && source.is_none_or(is_direct);
+                let is_gone = source.is_some_and(|it| it.symlink_metadata().is_err());
+                is_plain(&step.path)
+                    && is_direct
+                    && (is_gone || self.may_ever_change(&step.path, source))
             };
             let steps = staging.plan().filter(|steps| steps.iter().enumerate().all(is_fit));
             if steps.is_none_or(|steps| self.carry_out(&staging, &steps, true).is_ok()) {
-                staging.remove();
+                staging.remove(None);
             }
         }
         self.dir.remove_dir(STAGING).ok();
@@ -269,6 +282,44 @@ impl Step {
             New::Folder { .. } => self.old.is_some(),
         }
     }
+
+    fn clear(&self, dir: &Dir, name: &OsStr, staging: &Staging, index: usize) -> io::Result<()> {
+        match self.was_folder {
+            true => dir.remove_dir(name),
+            false if self.in_layer && renameat(dir, name, CWD, staging.bin_of(index)).is_ok() => {
+                Ok(())
+            }
+            false => dir.remove_file(name).or_else(|it| unless(ErrorKind::NotFound, it)),
+        }
+    }
+
+    fn put(&self, dir: &Dir, name: &OsStr, staging: &Staging, index: usize) -> io::Result<()> {
+        let staged = staging.place_of(index, &self.path, self.in_layer);
+        let exchanged = || renameat_with(CWD, &staged, dir, name, RenameFlags::EXCHANGE).is_ok();
+        match self.new {
+            New::Entry if self.in_layer && self.old.is_some() && exchanged() => Ok(()),
+            New::Entry => move_entry(&staged, &entry_of(dir, name), true),
+            _ => dir.create_dir(name).or_else(|it| unless(ErrorKind::AlreadyExists, it)),
+        }
+    }
+
+    fn finish(&self, dir: &Dir, name: &OsStr, _: &Staging, _: usize) -> io::Result<()> {
+        let place = entry_of(dir, name);
+        match self.new {
+            New::Folder { mode, owner, modified } if place.symlink_metadata()?.is_dir() => {
+                owner
+                    .into_iter()
+                    .try_for_each(|(user, group)| lchown(&place, Some(user), Some(group)))?;
+                modified.map(|time| File::open(&place)?.set_modified(time));
+                fs::set_permissions(place, Permissions::from_mode(mode))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn unless(harmless: ErrorKind, error: io::Error) -> io::Result<()> {
+    if error.kind() == harmless { Ok(()) } else { Err(error) }
 }
 
 fn is_outdated(error: &io::Error) -> bool {

@@ -18,7 +18,10 @@ use super::walk::Touched;
 use crate::directory::Root;
 use crate::directory::git::{is_index, staged_version};
 use crate::directory::state::{MAX_HASHED, Owner, State, owner_of, version_of};
+use crate::local::in_parts;
 
+/// How many changes are worth a second thread.
+pub(super) const LONG: usize = 200;
 /// Old content up to this size is read once, for comparing and for undoing.
 const SMALL: u64 = 64 << 10;
 /// The most old content that is held in memory in that way.
@@ -88,6 +91,8 @@ pub(super) struct Changes {
     pub times: Vec<(PathBuf, SystemTime)>,
     /// The places that somebody else has changed as well.
     pub contested: Vec<PathBuf>,
+    /// The layer in which the new files lie under their own paths, if they do.
+    pub layer: Option<PathBuf>,
 }
 
 /// Keeps the last folder open, since neighbouring changes share one.
@@ -161,12 +166,31 @@ impl Root {
     /// Leaves out what was copied or rewritten and is still the same.
     pub(super) fn changes(
         &self,
-        touched: Vec<Touched>,
+        mut touched: Vec<Touched>,
+        view: &View,
+        judge: &Judge,
+    ) -> io::Result<Changes> {
+        let (mut all, is_long) = (
+            Changes { layer: Some(view.upper.clone()), ..Changes::default() },
+            touched.len() > LONG,
+        );
+        for part in in_parts(&mut touched, |part| self.changes_among(part, view, judge), is_long) {
+            let Changes { list, times, contested, .. } = part?;
+            all.list.extend(list);
+            all.times.extend(times);
+            all.contested.extend(contested);
+        }
+        Ok(all)
+    }
+
+    fn changes_among(
+        &self,
+        touched: &[Touched],
         view: &View,
         judge: &Judge,
     ) -> io::Result<Changes> {
         let (mut changes, mut parents, mut held) = (Changes::default(), Parents::new(self), 0);
-        for entry in touched.into_iter().filter(|it| !it.is_passed_through()) {
+        for entry in touched.iter().filter(|it| !it.is_passed_through()) {
             let mut is_contested = entry.is_contested;
             let links = |it: &Metadata| if it.is_file() { it.nlink() } else { 0 };
             let is_linked = entry.new.as_ref().is_some_and(|(it, _)| links(it) > 1);
@@ -213,11 +237,11 @@ impl Root {
     /// It holds on to small old content if it `has_room`.
     fn change_at(
         &self,
-        entry: Touched,
+        entry: &Touched,
         parents: &mut Parents,
         has_room: bool,
     ) -> io::Result<Change> {
-        let Touched { path, old, new, role, .. } = entry;
+        let (Touched { path, old, new, .. }, role) = (entry, entry.role);
         let after =
             new.as_ref().map_or(Ok(State::Absent), |(found, path)| new_state(found, path))?;
         let (mode, mut old_content) = (old.as_ref().map(|it| it.mode() & 0o7777), None);
@@ -225,7 +249,7 @@ impl Root {
             None => State::Absent,
             Some(old) if old.is_dir() => State::Folder { mode },
             Some(old) => {
-                let (dir, name) = parents.of(&path)?;
+                let (dir, name) = parents.of(path)?;
                 let read = || {
                     let (file, mut bytes) =
                         (self.open(dir, name).ok()?.0, Vec::with_capacity(old.len() as usize + 1));
@@ -244,7 +268,8 @@ impl Root {
             old.as_ref().map(stamp),
         );
         let (modified, owner, source) = new
-            .map(|(found, path)| (found.modified().ok(), owner_of(&found), path))
+            .as_ref()
+            .map(|(found, path)| (found.modified().ok(), owner_of(found), path.clone()))
             .unwrap_or_default();
         let is_kept = |old: &Vec<u8>| {
             let mut start = vec![0; old.len()];
@@ -255,13 +280,13 @@ impl Root {
             && matches!(after, State::File { .. })
             && old_content.as_ref().is_some_and(is_kept);
         Ok(Change {
-            path,
+            path: path.clone(),
             before,
             after,
             role,
             old_size,
             old_owner,
-            old_time: old.and_then(|it| it.modified().ok()),
+            old_time: old.as_ref().and_then(|it| it.modified().ok()),
             owner,
             modified,
             appends,

@@ -30,10 +30,8 @@ use self::outside::Outside;
 use self::session::{Service, Session};
 use super::exec::{Command, Started};
 use super::job::Job;
-use super::place::resource;
 use super::route::Route;
 use super::server::{Conversation, converse};
-use super::unreadable::Unreadable;
 use super::{Directory, Ending, Root};
 use crate::error::cause;
 use crate::process::EchoFilter;
@@ -125,21 +123,5 @@ impl Directory {
                 .map_err(ActError::Failed);
         }
         self.land(ran, view, is_outward, command, permit).await
-    }
-}
-
-impl Root {
-    /// Fails if a command could have read what was not there to be hidden when it started.
-    fn ensure_nothing_appeared(&self, then: &Unreadable, command: &Command) -> Result<(), String> {
-        let now = self.unreadable(&command.rules);
-        let is_new = |place: &&std::path::PathBuf| {
-            then.around(place).is_none()
-                && !self.cache.covers(place)
-                && !place.iter().any(super::drafts::is_draft)
-        };
-        now.places.iter().find(is_new).map_or(Ok(()), |place| {
-            let name = resource(&self.id, place);
-            Err(format!("{name} appeared while it ran, and the grant may not read that, so its output is not kept"))
-        })
     }
 }

@@ -11,17 +11,21 @@ use rustix::fs::{SeekFrom, XattrFlags, fsetxattr, lremovexattr, seek, syncfs};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
-use super::changes::{Change, Stamp, attributes};
+use super::changes::{Change, Changes, Stamp, attributes};
 use super::walk::ORIGIN;
 use crate::directory::Root;
 use crate::directory::drafts::STAGING;
 use crate::directory::state::{Owner, State};
+use crate::process::Scratch;
 
 const PLAN: &str = "plan";
+/// With many changes, the command's whole layer is moved here. It takes in the old files too, and is
+/// then moved back, so that they are freed only after the reply.
+const LAYER: &str = "layer";
 /// With more files or folders than this, it is quicker to sync their whole file system.
 pub(super) const FEW: usize = 16;
 
-/// What becomes of one path. The new file or link has the step's number as its name.
+/// What becomes of one path.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Step {
     #[serde(with = "crate::directory::name")]
@@ -30,6 +34,10 @@ pub(super) struct Step {
     pub old: Option<Stamp>,
     pub was_folder: bool,
     pub new: New,
+    /// Whether its new file lies under its own path in [`LAYER`]. Otherwise that has the step's number
+    /// as its name.
+    #[serde(default)]
+    pub in_layer: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -104,13 +112,18 @@ impl Staging {
     }
 
     /// Takes in the new files and writes the plan under another name, all durably.
-    pub fn fill(&self, changes: &[Change]) -> io::Result<Vec<Step>> {
+    pub fn fill(&self, Changes { list: changes, layer, .. }: &Changes) -> io::Result<Vec<Step>> {
         let (mut steps, mut files) = (Vec::new(), Vec::new());
         let is_many = changes.len() > FEW;
+        let layer =
+            layer.as_ref().filter(|it| is_many && fs::rename(it, self.path.join(LAYER)).is_ok());
+        layer.iter().try_for_each(|_| fs::create_dir_all(self.path.join(LAYER).join(STAGING)))?;
         for (index, Change { path, before, after, stamp, source, owner, modified, .. }) in
             changes.iter().enumerate()
         {
-            let staged = self.path.join(index.to_string());
+            let in_layer =
+                layer.is_some_and(|it| source.starts_with(it) || *after == State::Absent);
+            let staged = self.place_of(index, path, in_layer);
             let new = match after {
                 State::Absent | State::Other => New::Nothing,
                 State::Folder { mode } => New::Folder {
@@ -118,6 +131,7 @@ impl Staging {
                     owner: *owner,
                     modified: modified.filter(|_| !before.is_folder()),
                 },
+                State::File { .. } | State::Link { .. } if in_layer => New::Entry,
                 State::File { .. } | State::Link { .. } => {
                     move_entry(source, &staged, false).map(|()| New::Entry)?
                 }
@@ -135,6 +149,7 @@ impl Staging {
                 old: stamp.filter(|_| !was_folder),
                 was_folder,
                 new,
+                in_layer,
             });
         }
         let mut plan = File::create_new(self.path.join("draft"))?;
@@ -151,6 +166,16 @@ impl Staging {
             .map(|()| steps)
     }
 
+    /// Where a step's new file or link is.
+    pub fn place_of(&self, index: usize, path: &Path, in_layer: bool) -> PathBuf {
+        if in_layer { self.path.join(LAYER).join(path) } else { self.path.join(index.to_string()) }
+    }
+
+    /// Where a step can put the file that it removes, if it is in the layer.
+    pub fn bin_of(&self, index: usize) -> PathBuf {
+        self.path.join(format!("{LAYER}/{STAGING}/{index}"))
+    }
+
     pub fn commit(&self) -> io::Result<()> {
         fs::rename(self.path.join("draft"), self.path.join(PLAN))
             .and_then(|()| self.lock.sync_all())
@@ -162,10 +187,12 @@ impl Staging {
         serde_json::from_slice(&fs::read(file).ok()?).ok()
     }
 
-    pub fn remove(&self) {
+    /// Gives the `layer` back, if it has that.
+    pub fn remove(&self, layer: Option<&Path>) {
         // The plan goes first, since part of one must never be carried out.
         fs::remove_file(self.path.join(PLAN)).ok();
-        fs::remove_dir_all(&self.path).ok();
+        layer.map(|layer| fs::rename(self.path.join(LAYER), layer));
+        Scratch::remove(&self.path);
         self.path.parent().map(fs::remove_dir);
     }
 }
