@@ -252,7 +252,11 @@ impl Root {
                 && git_part(&path).is_some()
                 && !self.listed(&self.terms.writable).covers(".git".as_ref())
             {
-                hints.push("commands change `.git` only if the card lists it under `writable`, and the grant may write it".to_owned());
+                hints.push(
+                    "commands change `.git` only if the card lists it under `writable`, \
+                     and the grant may write it"
+                        .to_owned(),
+                );
             }
         }
         hints.dedup();

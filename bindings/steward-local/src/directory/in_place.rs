@@ -104,7 +104,11 @@ impl Root {
         };
         let mut hints = Vec::from_iter(closed.chain(elsewhere).map(hint));
         if self.terms.network && !has_network(rules) {
-            hints.push("it has no network: without user namespaces, that takes a grant that may read and write all of `web`".to_owned());
+            hints.push(
+                "it has no network: without user namespaces, that takes a grant \
+                 that may read and write all of `web`"
+                    .to_owned(),
+            );
         }
         (open, hints)
     }

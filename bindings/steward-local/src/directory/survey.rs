@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 
 use cap_std::fs::MetadataExt;
 
+use super::git::Ignores;
 use super::job::Verb;
 use super::place::{inode, judged};
 use super::{Directory, Root};
 use crate::Local;
+use crate::guard::real;
 use crate::local::on_card;
 
 /// Where a path in a [`Directory`] leads.
@@ -71,5 +73,11 @@ impl Local {
     /// Where a path that is written on a card is.
     pub fn path_of(&self, written: &str) -> PathBuf {
         on_card(self.base(), written)
+    }
+
+    /// Whether Git tracks that path or anything in it, so that it is no place for a `cache`. This blocks.
+    pub fn is_tracked(&self, written: &str) -> bool {
+        let (path, guard) = (real(&self.path_of(written)), self.guard());
+        path.parent().and_then(|it| Ignores::around(it, &guard)).is_some_and(|it| it.tracks(&path))
     }
 }

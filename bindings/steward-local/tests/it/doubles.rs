@@ -56,6 +56,12 @@ async fn a_command_changes_a_file_again_only_once_that_is_approved() {
         (r#"sh("echo one >> list")"#, "zero\none\n", "zero\none\none\n"),
         (r#"sh("echo one | tee -a list; false")"#, "zero\none\n", "zero\none\none\n"),
         (r#"sh("echo one >>'made'; cp made list")"#, "one\n", "one\none\n"),
+        (
+            r#"act("write", "repo/new", content=str(job["attempt"])) and sh("echo one >> list")"#,
+            "zero\none\n",
+            "zero\none\none\n",
+        ),
+        (r#"sh("echo one >> list.o; ln -sf list.o list")"#, "one\n", "one\none\n"),
         (r#"sh("sed -i s/z/z1/ list")"#, "z1ero\n", "z11ero\n"),
     ] {
         let world = corrected(edit).await.restart().await;
@@ -88,7 +94,7 @@ async fn a_backup_is_not_replaced_by_moving_again() {
 #[tokio::test]
 async fn a_command_that_doubles_nothing_just_runs_again() {
     for edit in [
-        r#"act("write", "repo/list", content=str(job["attempt"]) + old()) and sh("echo ran >> log")"#,
+        r#"act("write", "repo/list", content=str(job["attempt"]) + old()) and sh("echo ran >> log.o; sed -i s/[0-9]/n/ list")"#,
         r#"sh("sed -i s/zero/one/ list")"#,
         r#"sh("echo one > list; mkdir -p out; date +%N > made.o")"#,
     ] {

@@ -98,7 +98,8 @@ fn as_grant(relationship: StewardRelationship) -> Result<AuthorityGrant, Failure
 /// The current project, with no network and nothing outside it.
 fn default_card(here: &Path, all_writable: bool) -> Result<ResourceCard, Failure> {
     let has = |name: &str| folders::project_of(here).join(name).exists();
-    let caches = CACHES.into_iter().filter(|(mark, _)| has(mark));
+    let local = steward_local::Local::new(folders::project_of(here));
+    let caches = CACHES.into_iter().filter(|(mark, folder)| has(mark) && !local.is_tracked(folder));
     // A command that has no view writes only what is listed. But that needs no allow rule, so the
     // whole project is not listed beside a grant.
     let writable = all_writable.then_some(".").into_iter().chain(has(".git").then_some(".git"));

@@ -158,3 +158,14 @@ fn any_subcommand_finishes_changes_that_a_kill_left_half_applied() {
     site.here(0, "undo");
     assert!(all_are("old"));
 }
+
+#[test]
+fn a_build_folder_is_a_cache_unless_git_tracks_it() {
+    let site = site();
+    ["Cargo.toml", "target/kept"]
+        .into_iter()
+        .for_each(|it| site.write(&format!("project/{it}"), ""));
+    assert_eq!(site.exec(0, "", "echo 1 > target/kept").err, "");
+    site.exec(0, "", "git init -q && git add .");
+    assert_has(&site.exec(0, "", "echo 2 > target/kept").err, &["write project/target/kept"]);
+}

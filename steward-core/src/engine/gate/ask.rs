@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::action::Place;
 use super::approve::{Approved, Inspected};
 use super::call::{Call, Whole, touched};
+use super::effect::EarlierRun;
 use super::effect::{AfterHold, EffectRules};
 use super::judge::Judgement;
 use super::permit::{ActionDenied, ActionPermitted};
@@ -318,8 +319,11 @@ impl Command for Ask {
         let edit = edit.and_then(|identity| tx.earlier_edit(order, call, identity, self.adds));
         // A local command gets no earlier outcome, so all there is to ask is whether to run it. An
         // atomic one is asked about later, if its effects give cause.
-        let earlier_run = edit.filter(|_| call.is_command()).map(|twin| twin.action);
-        if let Some(action) = earlier_run.filter(|_| !call.atomic) {
+        let earlier_run = edit
+            .filter(|_| call.is_command() && call.atomic)
+            .map(|(twin, after_new_work)| EarlierRun { action: twin.action, after_new_work });
+        let edit = edit.filter(|(_, has_reason)| !has_reason).map(|(twin, _)| twin);
+        if let Some(Twin { action, .. }) = edit.filter(|_| call.is_command() && !call.atomic) {
             judgement.confirm = true;
             judgement.reason = format!(
                 "{} added to a file before a break, and this may add the same again; {}",
@@ -371,7 +375,7 @@ impl Command for Ask {
             }
             Ok(()) => tx.with_slot(|tx| {
                 let mut terms = self.permit(tx, judgement, place, twin, approval)?;
-                terms.effect_rules.earlier_run = earlier_run.filter(|_| call.atomic);
+                terms.effect_rules.earlier_run = earlier_run;
                 Ok(Ruling::Permitted(terms))
             }),
             Err(denial) => self.deny(tx, &denial.message, None),

@@ -78,14 +78,15 @@ impl State {
         latest.filter_map(|seq| self.data.actions.get(&seq))
     }
 
-    /// The edit from before a break that a request would make twice.
+    /// The edit from before a break that a request would make twice, and whether the present pass has
+    /// given a reason to make it again.
     pub(super) fn earlier_edit(
         &self,
         order: &Order,
         call: &Call,
         identity: Fingerprint,
         adds: Option<Fingerprint>,
-    ) -> Option<Twin> {
+    ) -> Option<(Twin, bool)> {
         // An attempt that is not taped keeps its own place.
         if !call.local || order.past.tape == 0 || !self.topmost(order).past.broken {
             return None;
@@ -120,6 +121,6 @@ impl State {
             }
             () => false,
         };
-        (!has_reason).then_some(Twin { action, answers: false, newest: action })
+        Some((Twin { action, answers: false, newest: action }, has_reason))
     }
 }

@@ -13,7 +13,6 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
 use std::path::{Path, PathBuf};
 use std::sync::PoisonError;
 
-use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
 use rustix::fs::{
     Access, CWD, Mode, OFlags, RenameFlags, access, openat, renameat, renameat_with, syncfs,
@@ -26,12 +25,12 @@ use steward_sandbox::is_being_written;
 use super::changes::{Change, Changes, LONG, Parents, Role, stamp};
 use super::staging::{FEW, New, Staging, Step, move_entry};
 use crate::directory::Root;
-use crate::directory::drafts::{STAGING, is_draft};
+use crate::directory::drafts::is_draft;
 use crate::directory::git::{git_part, is_harmless, is_setting};
 use crate::directory::place::{despite_mode, resource};
 use crate::directory::state::is_plain;
 use crate::error::cause;
-use crate::guard::{entries, real};
+use crate::guard::entries;
 use crate::local::in_parts;
 
 /// A path to an entry of an open folder, whatever that folder's name is by now.
@@ -149,7 +148,12 @@ impl Root {
     }
 
     /// Takes the steps of a plan. One that was `abandoned` leaves alone what has been changed since.
-    fn carry_out(&self, staging: &Staging, steps: &[Step], abandoned: bool) -> Result<(), String> {
+    pub(super) fn carry_out(
+        &self,
+        staging: &Staging,
+        steps: &[Step],
+        abandoned: bool,
+    ) -> Result<(), String> {
         let mut parents = Parents::new(self);
         let mut take =
             |index: usize, part: fn(&Step, &Dir, &OsStr, &Staging, usize) -> io::Result<()>| {
@@ -209,44 +213,6 @@ impl Root {
         synced.map_err(|error: io::Error| {
             format!("its changes to {} may not last: {}", self.id, cause(error))
         })
-    }
-
-    /// Carries out or removes what dead processes have left.
-    pub(in crate::directory) fn recover(&self) {
-        if self.dir.symlink_metadata(STAGING).is_ok() {
-            self.exclusively(|| ());
-        }
-    }
-
-    /// The same from within [`exclusively`](Root::exclusively).
-    pub(in crate::directory) fn finish_abandoned(&self) {
-        let Ok(all) = self.dir.open_dir_nofollow(STAGING) else { return };
-        for name in all.entries().into_iter().flatten().flatten().map(|it| it.file_name()) {
-            let Ok(lock) = all.open_dir_nofollow(&name).and_then(|it| it.open(".")) else {
-                continue;
-            };
-            let staging =
-                Staging { path: self.path.join(STAGING).join(name), lock: lock.into_std() };
-            if staging.lock.try_lock().is_err() {
-                continue;
-            }
-            // Anybody who can write the directory can leave a plan, so it may do no more than they could.
-            let is_fit = |(index, step): (usize, &Step)| {
-                let staged = staging.place_of(index, &step.path, step.in_layer);
-                let source = (step.new == New::Entry).then_some(&*staged);
-                let is_direct = |path: &Path| path.parent().is_some_and(|it| real(it) == it);
-                let is_direct = is_direct(&staging.bin_of(index)) && source.is_none_or(is_direct);
-                let is_gone = source.is_some_and(|it| it.symlink_metadata().is_err());
-                is_plain(&step.path)
-                    && is_direct
-                    && (is_gone || self.may_ever_change(&step.path, source))
-            };
-            let steps = staging.plan().filter(|steps| steps.iter().enumerate().all(is_fit));
-            if steps.is_none_or(|steps| self.carry_out(&staging, &steps, true).is_ok()) {
-                staging.remove(None);
-            }
-        }
-        self.dir.remove_dir(STAGING).ok();
     }
 
     /// Whether any command could put this new file or link at a path or, without one, change a folder

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -58,7 +58,7 @@ pub(in crate::directory) struct Change {
     pub old_time: Option<SystemTime>,
     pub(super) owner: Option<Owner>,
     pub(super) modified: Option<SystemTime>,
-    /// Whether the new content of a small file that Git ignores starts with all of the old.
+    /// Whether the new content is the old with something added before or after it.
     pub appends: bool,
     #[serde(skip)]
     pub old_content: Option<Vec<u8>>,
@@ -271,14 +271,25 @@ impl Root {
             .as_ref()
             .map(|(found, path)| (found.modified().ok(), owner_of(found), path.clone()))
             .unwrap_or_default();
+        let new_size = new.as_ref().map_or(0, |(found, _)| found.len());
         let is_kept = |old: &Vec<u8>| {
-            let mut start = vec![0; old.len()];
-            File::open(&source).and_then(|mut it| it.read_exact(&mut start)).is_ok()
-                && start == *old
+            let is_at = |at| {
+                let mut part = vec![0; old.len()];
+                File::open(&source).and_then(|it| it.read_exact_at(&mut part, at)).is_ok()
+                    && part == *old
+            };
+            !old.is_empty() && (is_at(0) || is_at(new_size - old_size))
         };
-        let appends = role == Role::Ignored
-            && matches!(after, State::File { .. })
-            && old_content.as_ref().is_some_and(is_kept);
+        let has_grown = matches!(after, State::File { .. }) && new_size > old_size;
+        let appends = has_grown
+            && role != Role::Cache
+            && match &old_content {
+                Some(old) => is_kept(old),
+                None => {
+                    matches!(before, State::File { .. })
+                        && self.content(path).is_ok_and(|it| is_kept(&it))
+                }
+            };
         Ok(Change {
             path: path.clone(),
             before,

@@ -63,6 +63,7 @@ impl<'a> Judge<'a> {
                     Role::Ignored => change.appends,
                     Role::Cache => false,
                 };
+            effect.appends = effect.builds_on_old && *role == Role::Source && change.appends;
             effect
         });
         deletes.then(|| self.effect_at(path, true)).into_iter().chain(write)

@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 use steward_core::policy::Verdict;
-use steward_core::{ActError, Effect, InDoubt, Permit, Proposed, Reconciled};
+use steward_core::{ActError, Effect, Permit, Proposed};
 
 use super::changes::{Changes, Role};
 use super::judge::Judge;
@@ -211,13 +210,20 @@ impl Root {
         private.retain(|it| !self.cache.covers(it));
         if !private.is_empty() {
             let names = self.names(private.iter());
-            notes.push(format!("only this order's later commands see its changes to {names}, which Git ignores and the grant does not let it change"));
+            notes.push(format!(
+                "only this order's later commands see its changes to {names}, which Git ignores \
+                 and the grant does not let it change"
+            ));
         }
         if landing.is_outward {
             let refused = barred.into_iter().map(|it| it.0).chain(changes.contested.drain(..));
             let dropped = judge.keep_allowed(&mut changes.list, refused, &lock(&view.renames));
             if !dropped.is_empty() {
-                notes.push(format!("its changes to {} were not applied: the grant does not allow them outright, or somebody else changed the same files", self.names(dropped.iter())));
+                notes.push(format!(
+                    "its changes to {} were not applied: the grant does not allow them outright, \
+                     or somebody else changed the same files",
+                    self.names(dropped.iter())
+                ));
             }
         } else if !barred.is_empty() {
             let reasons =
@@ -268,23 +274,5 @@ impl Root {
             .collect();
         undo.outcome = Some(Outcome { output: json!(ran), samples });
         (effects, Some(json!(undo)))
-    }
-
-    /// Tells from the disk whether the changes of a command that a crash cut short were applied.
-    pub(in crate::directory) fn reconcile_command(&self, action: &InDoubt) -> Reconciled {
-        let kept = action.kept.as_ref().and_then(|it| Undo::deserialize(it).ok()?.outcome);
-        let Some(Outcome { output, samples }) = kept else { return Reconciled::Unknown };
-        let found = self.exclusively(|| {
-            let state = |(holder, below): (&Self, &Path)| holder.state(below).portable();
-            Vec::from_iter(samples.iter().map(|(path, ..)| state(self.holder(path))))
-        });
-        let pairs = || found.iter().zip(&samples);
-        let (is_old, is_new) =
-            (pairs().any(|(found, it)| *found == it.1), pairs().any(|(found, it)| *found == it.2));
-        match (is_old, is_new) {
-            (false, true) => Reconciled::Done(output),
-            (true, false) if action.request.local => Reconciled::NotDone,
-            _ => Reconciled::Unknown,
-        }
     }
 }

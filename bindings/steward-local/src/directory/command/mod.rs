@@ -12,6 +12,7 @@ mod land;
 mod masks;
 mod outside;
 mod private;
+mod recover;
 mod session;
 mod staging;
 mod view;

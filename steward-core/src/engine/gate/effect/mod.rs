@@ -18,7 +18,7 @@ pub use propose::Proposed;
 pub(crate) use propose::{Proposal, Propose};
 pub(crate) use record::{EffectTally, EffectsPermitted};
 pub(super) use resume::AfterHold;
-pub(crate) use rules::{EffectRules, EffectVerdict};
+pub(crate) use rules::{EarlierRun, EffectRules, EffectVerdict};
 
 use super::request::resource_id;
 use crate::engine::text::{is_default, masked};
@@ -41,9 +41,13 @@ pub struct Effect {
     #[serde(default, skip_serializing_if = "is_default")]
     pub by_card: bool,
     /// Whether it alters an existing file in a way that a second run could double. That needs
-    /// approval if the same command changed files before a break.
+    /// approval if the same command changed files before a break, unless a new edit came first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub builds_on_old: bool,
+    /// Whether it adds to the start or the end of a file that matters. That needs the same approval,
+    /// even after a new edit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub appends: bool,
 }
 
 impl Effect {
@@ -55,6 +59,7 @@ impl Effect {
             version: None,
             by_card: false,
             builds_on_old: false,
+            appends: false,
         }
     }
 

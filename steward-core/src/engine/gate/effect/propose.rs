@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
-use super::{ApprovedEffects, Effect, EffectVerdict, EffectsPermitted};
+use super::{ApprovedEffects, EarlierRun, Effect, EffectVerdict, EffectsPermitted};
 use crate::artifacts::Id;
 use crate::engine::command::{Command, Tx};
 use crate::engine::gate::ask::{Ask, Cause};
@@ -28,8 +28,7 @@ pub(crate) struct Proposal {
     pub(crate) effects: Vec<Effect>,
     /// What the action's own approval covers.
     pub(crate) approved: Arc<ApprovedEffects>,
-    /// The run of the same command, from before a break, whose changes this one could double.
-    pub(crate) earlier_run: Option<u64>,
+    pub(crate) earlier_run: Option<EarlierRun>,
 }
 
 impl Proposal {

@@ -23,8 +23,16 @@ pub(crate) struct EffectRules {
     projects: ProjectLimits,
     /// The order, if it may only read.
     read_only: Option<WorkOrderId>,
-    /// The run of the same command, from before a break, whose changes this one could double.
-    pub(crate) earlier_run: Option<u64>,
+    pub(crate) earlier_run: Option<EarlierRun>,
+}
+
+/// The run of the same command, from before a break, whose changes this one could double.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct EarlierRun {
+    pub(crate) action: u64,
+    /// Whether the attempt has made a new edit first. A formatter then has good reason to change a
+    /// file again, so only what adds to one is in doubt.
+    pub(crate) after_new_work: bool,
 }
 
 /// Why an effect is not simply allowed.
@@ -82,7 +90,7 @@ impl EffectRules {
         params: &Params,
         now: Timestamp,
     ) -> Option<Objection<'_>> {
-        let Effect { action, resource, by_card, builds_on_old, .. } = effect;
+        let Effect { action, resource, by_card, builds_on_old, appends, .. } = effect;
         let mut lowest: Option<Decision> = None;
         let chain = [(&self.authority, resource.into())].into_iter();
         for (authority, path) in chain.chain(self.projects.over(resource)) {
@@ -94,10 +102,11 @@ impl EffectRules {
             lowest = decision.filter(|it| it.verdict() < so_far).or(lowest);
         }
         let read_only = self.read_only.as_ref().filter(|_| !by_card && !only_reads(action));
-        let doubles = self.earlier_run.filter(|_| *builds_on_old);
+        let doubles =
+            self.earlier_run.filter(|it| *appends || (*builds_on_old && !it.after_new_work));
         let all = [
             read_only.map(Objection::ReadOnly),
-            doubles.map(Objection::Doubles),
+            doubles.map(|it| Objection::Doubles(it.action)),
             lowest.map(Objection::Rule),
         ];
         all.into_iter().flatten().min_by_key(Objection::verdict)
