@@ -202,9 +202,9 @@ impl Connection {
         }
     }
 
-    /// The port that it is for.
-    pub fn port(&self) -> u16 {
-        self.address.port()
+    /// The address that the program asked for. For a name, that is one of the private network's.
+    pub fn address(&self) -> SocketAddr {
+        self.address
     }
 
     /// Leaves it to the private network.

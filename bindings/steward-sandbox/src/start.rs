@@ -134,7 +134,10 @@ impl Sandbox<'_> {
             let new = libc::CLONE_NEWNS | libc::CLONE_NEWPID | libc::CLONE_NEWIPC;
             self.namespaces.join().and_then(|()| sys::unshare(new))?;
             let mut become_init = || {
-                failure = Some(match mounts.enter() {
+                // Another thread's child could otherwise take along a file that is being written, and
+                // a mount with such a file cannot be made read-only.
+                let alone = sys::unshare(libc::CLONE_FILES).map_err(|errno| (c"", errno));
+                failure = Some(match alone.and_then(|()| mounts.enter()) {
                     Err((place, errno)) => (Stage::Mount(place), errno),
                     Ok(()) => (Stage::Init, run_init(held.as_fd(), &cat, &cat_args, &no_env)),
                 });
@@ -210,7 +213,6 @@ impl<'a> Sandbox<'a> {
 /// Returns only if it fails.
 fn run_init(lifeline: BorrowedFd, cat: &CStr, args: &Strings, env: &Strings) -> Errno {
     let ready = || {
-        sys::unshare(libc::CLONE_FILES)?;
         setsid()?;
         dup2_stdin(lifeline).and(dup2_stdout(lifeline)).and(dup2_stderr(lifeline))?;
         // A capability that the program lacks keeps it from tracing this or opening the pipe.

@@ -78,6 +78,15 @@ fn a_check_changes_nothing_outside_its_folder_or_that_the_policy_forbids() {
 }
 
 #[test]
+fn a_check_does_not_delete_where_that_is_denied_to_the_project() {
+    let site = Site::empty();
+    site.write("app/kept", "");
+    open(&site, "--path app --allow rm --deny delete", &["clean: rm kept"]);
+    assert_has(&cycle(&site).1.to_string(), &["could_not_run", "delete app/kept"]);
+    assert!(site.has("app/kept"));
+}
+
+#[test]
 fn each_way_for_a_check_to_end_is_told_apart() {
     let checks = ["own: ./check", "absolute: /bin/true", "lost: no-such-program", "shot: sh shot"];
     let site = opened("./check,/bin/true,no-such-program,sh", &checks);

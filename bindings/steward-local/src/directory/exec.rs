@@ -194,6 +194,7 @@ impl Root {
         mut access: Access,
         start: impl FnOnce(Launch) -> Result<Child, String>,
     ) -> Result<Child, ActError> {
+        access.hidden = self.hidden_outside(&command.rules);
         for cache in &self.cache.outside {
             access.prepare_folder(&real(cache));
             access.writable(cache);

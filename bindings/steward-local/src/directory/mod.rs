@@ -33,7 +33,7 @@ mod unreadable;
 mod versions;
 mod watch;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -99,6 +99,8 @@ struct Root {
     linked: OnceLock<Option<Box<Self>>>,
     hashes: state::Hashes,
     walks: unreadable::Walks,
+    /// The folders outside that its card opens, for their walks.
+    outside: Mutex<HashMap<PathBuf, Self>>,
     histories: history::Histories,
     #[cfg(target_os = "linux")]
     masks: command::Masks,
@@ -127,6 +129,7 @@ impl Root {
             linked: OnceLock::new(),
             hashes: Default::default(),
             walks: Default::default(),
+            outside: Mutex::default(),
             histories: Default::default(),
             #[cfg(target_os = "linux")]
             masks: Default::default(),

@@ -73,9 +73,39 @@ impl Rules {
         effects.iter().map(|it| self.of_effect(it)).min().unwrap_or(Verdict::Allow)
     }
 
-    /// What the forbid and confirm rules alone say.
+    /// The effects of opening an outside folder for writing, in a directory with this `id`.
+    ///
+    /// A name that may not be read either is hidden there. A rule against changing any other counts
+    /// against the whole folder.
+    pub fn on_writable(&self, place: &str, id: &str) -> Vec<Effect> {
+        let restricted = ["read", "delete"].map(|action| by_card(Effect::new(action, place)));
+        let mut effects = Vec::from_iter(
+            [Effect::new("write", place)]
+                .into_iter()
+                .chain(restricted)
+                .flat_map(|it| self.on_whole(it)),
+        );
+        for pattern in self
+            .authority
+            .restricted_patterns()
+            .filter(|it| ![id, "web", "outside"].contains(&it.split('/').next().unwrap_or(it)))
+        {
+            let name = format!("{place}/{pattern}");
+            let is_named =
+                |action: &&str| self.restriction(action, &name) < self.restriction(action, place);
+            let named =
+                ["write", "delete"].into_iter().filter(|_| !is_named(&"read")).filter(is_named);
+            effects.extend(named.map(|action| by_card(Effect::new(action, &name))));
+        }
+        effects
+    }
+
+    /// What the forbid and confirm rules alone say, whatever has been approved.
     pub fn restriction(&self, action: &str, resource: &str) -> Verdict {
-        self.of_effect(&by_card(Effect::new(action, resource)))
+        let mut effect = by_card(Effect::new(action, resource));
+        // No approval is for an empty version.
+        effect.version = Some(String::new());
+        self.of_effect(&effect)
     }
 }
 

@@ -18,8 +18,8 @@ use steward_core::policy::{Authority, Params, Verdict};
 use super::Root;
 use super::drafts::is_draft;
 use super::place::judged;
-use super::rules::Rules;
-use crate::guard::{Guard, Inode};
+use super::rules::{Rules, outside};
+use crate::guard::{Guard, Inode, Places, real};
 use crate::local::in_parts;
 
 /// For how many grants the last walk is remembered.
@@ -83,7 +83,9 @@ impl Root {
         // No program can make a hard link to a protected file, so those that exist are found once.
         let aliases = self.aliases.get_or_init(|| guard.frozen.hard_linked());
         let (path, found) = (self.path.clone(), Unreadable::default());
-        let mut walk = Walk { root: self, rules, aliases, path, found, is_shared: false };
+        let is_outside = self.cache.covers("".as_ref());
+        let lowest = if is_outside { rules.restriction("read", &self.id) } else { Verdict::Allow };
+        let mut walk = Walk { root: self, rules, aliases, path, found, lowest, is_shared: false };
         let root = self.dir.as_fd();
         walk.folder(
             &mut last.lock().unwrap_or_else(PoisonError::into_inner),
@@ -98,15 +100,40 @@ impl Root {
         found
     }
 
+    /// What rules on reading keep from a command in the folders that the card opens outside.
+    pub(super) fn hidden_outside(&self, rules: &Rules) -> Places {
+        let (guard, listed) = (
+            self.local.guard(),
+            [&self.terms.readable, &self.terms.writable].map(|it| self.listed(it).outside),
+        );
+        let within = |path: PathBuf| {
+            let mut known = self.outside.lock().unwrap_or_else(PoisonError::into_inner);
+            if !known.contains_key(&path) {
+                let mut root =
+                    Self::new(outside(&path), path.clone(), self.local.clone(), self.terms.clone())
+                        .ok()?;
+                root.cache.inside.push(PathBuf::new());
+                root.aliases.get_or_init(HashSet::new);
+                known.insert(path.clone(), root);
+            }
+            let places = known.get(&path)?.unreadable(rules).places;
+            Some(places.into_iter().map(move |it| path.join(it)))
+        };
+        let folders = listed.iter().flatten().chain(&self.cache.outside).map(|it| real(it));
+        let folders = folders.filter(|it| {
+            rules.authority.restricted_patterns().next().is_some()
+                && rules.restriction("read", &outside(it)) != Verdict::Deny
+        });
+        folders
+            .filter_map(within)
+            .flatten()
+            .filter(|it| !it.starts_with(&self.path) && !guard.sealed.cover(it) && !it.is_symlink())
+            .collect()
+    }
+
     fn stores(&self, guard: &Guard) -> Vec<PathBuf> {
         let below = |it: &PathBuf| it.strip_prefix(&self.path).ok().map(Path::to_owned);
         guard.sealed.within(&self.path).filter_map(below).collect()
-    }
-
-    /// Whether a command may read a place. In a cache, only forbid and confirm rules count.
-    fn may_read(&self, rules: &Rules, touch: &Touch, in_cache: bool) -> bool {
-        rules.of_touch(touch) == Verdict::Allow
-            || (in_cache && rules.restriction("read", &touch.resource) == Verdict::Allow)
     }
 }
 
@@ -117,6 +144,8 @@ struct Walk<'a> {
     /// The absolute path of the folder that is being looked at.
     path: PathBuf,
     found: Unreadable,
+    /// `Confirm` in an outside folder that is opened only with approval.
+    lowest: Verdict,
     /// Whether it is one of several threads.
     is_shared: bool,
 }
@@ -124,6 +153,12 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn below(&self) -> &Path {
         self.path.strip_prefix(&self.root.path).unwrap_or(&self.path)
+    }
+
+    /// In a cache or an outside folder, only forbid and confirm rules count.
+    fn may_read(&self, touch: &Touch, in_cache: bool) -> bool {
+        self.rules.of_touch(touch) == Verdict::Allow
+            || (in_cache && self.rules.restriction("read", &touch.resource) >= self.lowest)
     }
 
     /// Returns whether anything in the folder may be read.
@@ -194,13 +229,12 @@ impl Walk<'_> {
         let (root, below) = (self.root, self.below());
         let mut touch = Touch::new("read", super::place::resource(&root.id, below));
         let (in_cache, length) = (root.cache.covers(below), touch.resource.len());
-        let mut folder = Folder {
-            is_readable: root.may_read(self.rules, &touch, in_cache),
-            ..Folder::default()
-        };
+        let mut folder =
+            Folder { is_readable: self.may_read(&touch, in_cache), ..Folder::default() };
         let is_top = below.as_os_str().is_empty();
         if (self.aliases.is_empty() && self.rules.allows_all("read", &touch.resource))
             || (!is_top && self.rules.restriction("read", &touch.resource) == Verdict::Deny)
+            || ["/proc", "/sys", "/dev"].iter().any(|it| self.path == Path::new(it))
             || root.local.guard().sealed.cover(&self.path)
         {
             return Ok(folder);
@@ -223,7 +257,7 @@ impl Walk<'_> {
                 {
                     continue;
                 }
-                match root.may_read(self.rules, &touch, in_cache)
+                match self.may_read(&touch, in_cache)
                     && !self.aliases.contains(&(device, entry.ino()))
                 {
                     true => folder.has_readable_file = true,

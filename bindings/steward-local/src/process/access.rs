@@ -32,11 +32,19 @@ pub(crate) struct Access<'a> {
     pub(super) ways: Vec<PathBuf>,
     /// The folders that it serves, and the places in them that it must not change.
     pub(super) served: (Vec<PathBuf>, Places),
+    /// What it must not open in the places outside managed directories.
+    pub hidden: Places,
 }
 
 impl<'a> Access<'a> {
     pub fn new(guard: &'a Guard) -> Self {
-        Self { guard, openings: Vec::new(), ways: Vec::new(), served: Default::default() }
+        Self {
+            guard,
+            openings: Vec::new(),
+            ways: Vec::new(),
+            served: Default::default(),
+            hidden: Places::default(),
+        }
     }
 
     /// Gives a right to a place, less the protected places and those that are `fenced`.
@@ -126,10 +134,12 @@ impl<'a> Access<'a> {
                 .for_each(|right| self.inside(&folder, right, &none));
             self.inside(&folder, Right::Write, &kept);
         }
+        let hidden = self.hidden;
         let rules = |Opening { path, right, inside }| {
             let places = match right {
-                Right::Read if inside => carve(&path, &[&guard.sealed]),
-                Right::Read => carve(&path, &[&guard.sealed, &guard.managed]),
+                Right::Read if inside => carve(&path, &[&guard.sealed, &hidden]),
+                Right::Read => carve(&path, &[&guard.sealed, &guard.managed, &hidden]),
+                Right::Write if !inside => carve(&path, &[&hidden]),
                 Right::List if guard.sealed.cover(&path) => Vec::new(),
                 Right::List | Right::Write => vec![path],
             };

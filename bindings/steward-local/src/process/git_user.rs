@@ -49,12 +49,14 @@ impl GitUser {
     }
 
     /// The files to put in a folder that the program sees. The first is for `GIT_CONFIG_SYSTEM`.
-    pub(super) fn files(&self, folder: &Path) -> [(PathBuf, String); 2] {
+    pub(super) fn files(&self, folder: &Path, home: &Path) -> [(PathBuf, String); 3] {
         let ignores = folder.join("gitignore");
         let settings = format!(
             "[include]\npath = /etc/gitconfig\n[core]\nexcludesFile = {ignores:?}\n{}",
             self.settings
         );
-        [(folder.join("gitconfig"), settings), (ignores, self.ignores.clone())]
+        // Libraries such as GitPython look only in the home.
+        let own = (home.join(".gitconfig"), self.settings.clone());
+        [(folder.join("gitconfig"), settings), (ignores, self.ignores.clone()), own]
     }
 }

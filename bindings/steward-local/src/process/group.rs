@@ -69,7 +69,8 @@ impl Launch<'_> {
         let id = leader.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
         let (id, home) = (id.ok_or(io::ErrorKind::NotFound)?, Scratch::new()?);
         ["HOME", "TMPDIR"].into_iter().for_each(|name| self.usually(name, home.path()));
-        for (file, text) in self.git.into_iter().flat_map(|git| git.files(home.path())) {
+        for (file, text) in self.git.into_iter().flat_map(|git| git.files(home.path(), home.path()))
+        {
             self.usually("GIT_CONFIG_SYSTEM", &file);
             std::fs::write(file, text)?;
         }

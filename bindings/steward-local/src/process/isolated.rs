@@ -84,7 +84,7 @@ impl Launch<'_> {
         self.usually("HOME", &home);
         self.usually("TMPDIR", "/tmp");
         self.usually("PWD", self.folder);
-        for (file, text) in self.git.into_iter().flat_map(|git| git.files(OWN.as_ref())) {
+        for (file, text) in self.git.into_iter().flat_map(|git| git.files(OWN.as_ref(), &home)) {
             self.usually("GIT_CONFIG_SYSTEM", &file);
             layout.put(file, Mount::Text(text));
         }
@@ -99,8 +99,14 @@ impl Launch<'_> {
                 let own_home = Dir::open_ambient_dir(own_home, cap_std::ambient_authority())?;
                 for cache in caches {
                     let below = std::env::home_dir().and_then(|it| cache.strip_prefix(it).ok());
-                    let (fences, cache) =
-                        ([&self.access.guard.frozen, &self.access.guard.managed], real(cache));
+                    let (fences, cache) = (
+                        [
+                            &self.access.guard.frozen,
+                            &self.access.guard.managed,
+                            &self.access.hidden,
+                        ],
+                        real(cache),
+                    );
                     let is_plain =
                         !fences.iter().any(|it| it.cover(&cache) || it.lie_within(&cache));
                     if let Some(below) =
@@ -209,6 +215,19 @@ impl Access<'_> {
             guard.managed.within(top).filter(|it| !inside.iter().any(|open| it.starts_with(open)));
         claims.extend(managed.map(|it| (it.clone(), Claim::Managed)));
         claims.extend(guard.sealed.within(top).map(|it| (it.clone(), Claim::Sealed)));
+        for place in self.hidden.within(top) {
+            let is_writable = |way: &&Path| {
+                self.openings.iter().any(|it| it.right == Right::Write && way.starts_with(&it.path))
+            };
+            claims.extend(
+                place
+                    .ancestors()
+                    .skip(1)
+                    .take_while(is_writable)
+                    .map(|it| (it.to_owned(), Claim::Outside(Right::Write))),
+            );
+            claims.push((place.clone(), Claim::Sealed));
+        }
         claims.sort_unstable();
 
         let mut layout = Layout::new(temporary);

@@ -346,6 +346,9 @@ async fn a_program_that_passes_a_limit_is_killed_and_told_which() {
         );
         assert_eq!(world.get("repo/made"), None);
     }
+    let world = world_with(|card| card.limits.disk_mb = 1).await;
+    let why = failed(&world.under(all()).await, shell("head -c 2000000 /dev/zero > cut")).await;
+    assert!(why.contains("limits.disk_mb") && world.get("repo/cut").is_none(), "{why}");
 }
 
 #[tokio::test]

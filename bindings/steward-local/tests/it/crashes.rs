@@ -1,6 +1,7 @@
 //! What is left in the directory when its host is killed.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -157,5 +158,35 @@ async fn the_draft_of_a_killed_write_is_removed_and_one_in_use_is_not() {
         live.lock_shared().unwrap();
         output(&world.under(all()).await, request).await;
         assert_eq!(drafts.map(|it| world.path(it).exists()), [false, true]);
+    }
+}
+
+#[tokio::test]
+async fn a_plan_is_not_carried_on_over_what_the_owner_has_done_since() {
+    let stamp = |path: std::path::PathBuf| {
+        let found = path.metadata().unwrap();
+        (found.ino(), found.len(), found.mtime(), found.mtime_nsec())
+    };
+    // The first file was in place when the host died.
+    for (owners, expected) in [("true", "new new"), ("echo old > a", "old old"), ("rm b", "new")] {
+        let (site, staged) = (Site::new(), "repo/.steward-draft-commands/x");
+        [("repo/a", "new "), ("repo/b", "old "), (&format!("{staged}/1"), "new ")]
+            .into_iter()
+            .for_each(|(it, text)| site.put(it, text));
+        let step = |path, old, placed| serde_json::json!({"path": path, "old": old, "was_folder": false, "new": "Entry", "placed": stamp(site.path(placed))});
+        let steps = [
+            step("a", (0, 0, 0, 0), "repo/a".to_owned()),
+            step("b", stamp(site.path("repo/b")), format!("{staged}/1")),
+        ];
+        site.put(&format!("{staged}/plan"), serde_json::json!(steps).to_string());
+        Command::new("sh")
+            .args(["-c", &format!("sleep 0.02; {owners}")])
+            .current_dir(site.path("repo"))
+            .status()
+            .unwrap();
+        site.directory();
+        let found =
+            ["repo/a", "repo/b"].into_iter().filter_map(|it| Some(site.get(it)?.trim().to_owned()));
+        assert_eq!(Vec::from_iter(found).join(" "), expected, "{owners}");
     }
 }

@@ -173,3 +173,18 @@ async fn without_confinement_a_program_is_trusted_and_the_digest_says_so() {
     assert_eq!(sh(&world.under(all()).await, "cat ../store/journal").await.stdout, "records");
     assert_has(world.host.reader().digest().await.unwrap().to_string(), "confinement: none");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn programs_start_while_other_threads_start_theirs() {
+    let (site, mut starts) = (Site::new(), tokio::task::JoinSet::new());
+    for _ in 0..8 {
+        let local = site.local.clone();
+        starts.spawn(async move {
+            for _ in 0..40 {
+                let mut child = local.spawn(&command_card("quick", &["true"])).await.unwrap();
+                assert!(child.process.wait().await.unwrap().success());
+            }
+        });
+    }
+    starts.join_all().await;
+}

@@ -76,7 +76,7 @@ async fn a_host_that_needs_approval_is_reached_once_and_only_afterwards() {
     let (server, world) = (Server::start(), world_with(|card| card.network = true).await);
     let script = format!("echo ran >> log; {}", server.call());
     world.hire_python("worker", &format!("finish(sh({script:?})['output']['stdout'])")).await;
-    world.employ("worker", all().rule(Rule::confirm(["write"]).on(["web"]))).await;
+    world.employ("worker", all().rule(Rule::confirm(["write"]).on([server.resource()]))).await;
     assert_has(world.pending().await.to_string(), &format!("write {}", server.resource()));
     assert_eq!((server.calls.load(SeqCst), world.get("repo/log")), (0, None));
     assert_eq!(claims(&world.approve().await, "worker"), ["pong\n"]);
@@ -128,4 +128,41 @@ async fn a_service_is_reached_by_its_orders_commands_and_ends_with_the_attempt()
     until_running(&sleeper, 1).await;
     it.fail("it is over").await.unwrap();
     until_running(&sleeper, 0).await;
+}
+
+#[tokio::test]
+async fn rules_on_reading_and_deleting_hold_outside_too() {
+    for mut site in [Site::new(), Site::new().without_namespaces()] {
+        (site.card.readable, site.card.writable) = (texts(&["../docs"]), texts(&["../out"]));
+        ["docs/page", "docs/deep/.env", "out/kept", "out/deep/.env"]
+            .into_iter()
+            .for_each(|it| site.put(it, "x"));
+        let world = site.open().await;
+        let reads = [
+            "cat ../docs/page",
+            "cat ../docs/deep/.env",
+            "cat ../out/deep/.env",
+            "mv ../out/deep ../out/open",
+        ];
+        assert_eq!(possible(&world.under(all_but(&["**/.env"])).await, &reads).await, reads[..1]);
+        for rule in
+            [Rule::forbid(["delete"]).on(["outside"]), Rule::forbid(["delete"]).on(["kept"])]
+        {
+            assert_has(
+                hints(&world.under(all().rule(rule)).await, "rm ../out/kept").await,
+                "outside/",
+            );
+        }
+        printed(&world.under(all()).await, "rm ../out/kept").await;
+    }
+}
+
+#[tokio::test]
+async fn a_rule_against_a_host_holds_for_each_of_its_ports_and_for_its_address() {
+    let (server, world) = (Server::start(), world_with(|card| card.network = true).await);
+    for host in ["web/localhost", "web/127.0.0.1"] {
+        let call = server.call().replace("localhost", "127.0.0.1");
+        assert_has(hints(&world.under(all_but(&[host])).await, &call).await, "that takes a grant");
+    }
+    assert_eq!(server.calls.load(SeqCst), 0);
 }

@@ -165,6 +165,9 @@ async fn the_card_can_allow_that_history_and_git_then_sees_no_change_in_the_file
 async fn in_a_home() {
     if std::env::var_os("IN_A_HOME").is_some() {
         let mut site = repository(&[".git"]);
+        let mut server = site.card.clone();
+        server.command = texts(&["sh", "-c", "grep -q 'The Owner' ~/.gitconfig"]);
+        assert!(site.local.spawn(&server).await.unwrap().process.wait().await.unwrap().success());
         site.card.cache = texts(&["~/.cache/tool"]);
         let world = site.open().await;
         printed(

@@ -59,6 +59,7 @@ async fn each_kind_of_change_lands_as_it_would_unconfined_and_can_be_undone() {
         "mkdir -p kept/in; echo 1 > kept/in/a; chmod 0 tool",
         "chmod 555 src/deep/er; mv src lib; chmod 755 lib/deep/er",
         "mkdir -p m/__pycache__; : > m/__pycache__/a; echo b > b; ln b c; chmod 400 b",
+        "cp tool copy; mv tool a; ln a b; rm copy",
         "touch src/CACHEDIR.TAG; rm src/main.c",
         "mv tool \"$(printf 'caf\\351')\"; ln -s \"$(printf '\\377')\" odd",
         "mkdir build; echo 1 > build/out; echo 2 > main.o",
@@ -265,6 +266,8 @@ async fn a_cache_is_changed_directly_and_never_judged() {
     );
 
     printed(&it, "rm -r target && ! [ -e target ]").await;
+    assert_eq!(sh(&world.under(all()).await, "rm -r target").await.changed, 0);
+    assert!(!world.path("repo/target").exists());
     printed(
         &world.under(all()).await,
         ": > target/old; rm -r target; mkdir target; : > target/new",

@@ -59,7 +59,10 @@ impl State {
             "{program} is not on the allow list of {id}: {}",
             allow.join(", ")
         );
-        let builds = self.alone(&project.settings.grant(id, Autonomy::Builder)?)?;
+        let is_change =
+            |action: &&String| ["write", "delete"].iter().any(|it| action.eq_ignore_ascii_case(it));
+        let denied = project.settings.deny.iter().filter(is_change);
+        let builds = self.alone(&project.settings.grant(id, Autonomy::Builder)?.forbid(denied))?;
         let by_principal = cycle.by == Actor::Principal;
         let held = if by_principal { builds.clone() } else { self.level_for(&cycle.by, id)? };
         let mut basis = String::new();

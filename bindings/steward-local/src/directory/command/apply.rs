@@ -47,6 +47,9 @@ impl Root {
             let file = parents.of(path).and_then(|(dir, name)| self.open(dir, name));
             file.and_then(|(file, _)| file.into_std().set_modified(*time)).ok();
         }
+        for cache in &changes.removed_caches {
+            self.dir.remove_dir(cache).ok();
+        }
         if changes.list.is_empty() {
             return Ok(());
         }
@@ -159,10 +162,9 @@ impl Root {
             |index: usize, part: fn(&Step, &Dir, &OsStr, &Staging, usize) -> io::Result<()>| {
                 let step = &steps[index];
                 let taken = parents.of(&step.path).and_then(|(dir, name)| {
-                    let is_others = || {
-                        entry_of(dir, name)
-                            .symlink_metadata()
-                            .is_ok_and(|it| !it.is_dir() && Some(stamp(&it)) != step.old)
+                    let is_others = || match entry_of(dir, name).symlink_metadata() {
+                        Ok(found) => !found.is_dir() && Some(stamp(&found)) != step.old,
+                        Err(_) => step.old.is_some() && !step.clears(),
                     };
                     let is_taken = || {
                         staging

@@ -60,6 +60,9 @@ pub(in crate::directory) struct Change {
     pub(super) modified: Option<SystemTime>,
     /// Whether the new content is the old with something added before or after it.
     pub appends: bool,
+    /// Whether the new file has another name as well.
+    #[serde(skip)]
+    pub is_linked: bool,
     #[serde(skip)]
     pub old_content: Option<Vec<u8>>,
     #[serde(skip)]
@@ -91,6 +94,8 @@ pub(super) struct Changes {
     pub times: Vec<(PathBuf, SystemTime)>,
     /// The places that somebody else has changed as well.
     pub contested: Vec<PathBuf>,
+    /// The caches that it emptied, and then removed.
+    pub removed_caches: Vec<PathBuf>,
     /// The layer in which the new files lie under their own paths, if they do.
     pub layer: Option<PathBuf>,
 }
@@ -192,8 +197,6 @@ impl Root {
         let (mut changes, mut parents, mut held) = (Changes::default(), Parents::new(self), 0);
         for entry in touched.iter().filter(|it| !it.is_passed_through()) {
             let mut is_contested = entry.is_contested;
-            let links = |it: &Metadata| if it.is_file() { it.nlink() } else { 0 };
-            let is_linked = entry.new.as_ref().is_some_and(|(it, _)| links(it) > 1);
             held += entry.old.as_ref().map_or(0, |it| it.len().min(SMALL));
             let change = self.change_at(entry, &mut parents, held <= MAX_HELD)?;
             let (holder, below) = self.holder(&change.path);
@@ -220,7 +223,7 @@ impl Root {
             // A new link to a file needs the copy that it was made to.
             let is_same = change.after.describes(&change.before)
                 && change.owner == change.old_owner
-                && !(is_linked && judge.may_write(&change.path))
+                && !(change.is_linked && judge.may_write(&change.path))
                 && (!is_file || attributes(&real()) == attributes(&change.source))
                 && (!is_file
                     || change.old_size <= MAX_HASHED
@@ -301,6 +304,7 @@ impl Root {
             owner,
             modified,
             appends,
+            is_linked: new.as_ref().is_some_and(|(it, _)| it.is_file() && it.nlink() > 1),
             old_content,
             stamp,
             source,

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use steward_core::policy::Verdict;
 use steward_core::{ActError, Effect, Permit, Proposed};
 
-use super::changes::{Changes, Role};
+use super::changes::{Change, Changes, Role};
 use super::judge::Judge;
 use super::session::lock;
 use super::view::View;
@@ -15,6 +15,7 @@ use super::walk::Walk;
 use crate::directory::exec::Command;
 use crate::directory::git::git_part;
 use crate::directory::place::resource;
+use crate::directory::state::State;
 use crate::directory::undo::{Outcome, Undo};
 use crate::directory::{Directory, Ran, Root};
 use crate::error::cause;
@@ -130,7 +131,9 @@ impl Root {
         } else {
             format!(", and ended with:\n{output}")
         };
-        let told = |why| format!("{why}. All its changes were discarded. {}{output}", ran.summary);
+        let but = if self.cache.inside.is_empty() { "" } else { " outside its caches" };
+        let told =
+            |why| format!("{why}. All its changes{but} were discarded. {}{output}", ran.summary);
         match error {
             ActError::Denied(why) => ActError::Denied(told(why)),
             ActError::Failed(why) => ActError::Failed(told(why)),
@@ -185,6 +188,13 @@ impl Root {
             |error| ActError::Failed(format!("its changes cannot be listed: {}", cause(error)));
         let Walk { mut touched, private: earlier, .. } =
             Walk::of(self, view, &guard).map_err(unlisted)?;
+        // The kernel stops a file at the limit, and a quick command can end before the host looks.
+        let (limit, sizes) = (self.terms.limits.disk_mb, touched.iter().flat_map(|it| &it.new));
+        if sizes.map(|(it, _)| it.len()).sum::<u64>() >= u64::from(limit) << 20 {
+            return Err(ActError::Failed(format!(
+                "it passed its limit of {limit}; raise `limits.disk_mb` on the card"
+            )));
+        }
         let judge = Judge::new(self, &command.rules, &guard);
         let (mut private, mut barred) = judge.sort(&mut touched, view);
         // An earlier by-product that is now judged like any other must not hide what lands.
@@ -193,6 +203,13 @@ impl Root {
         let (outdated, earlier): (Vec<_>, Vec<_>) = earlier.into_iter().partition(is_judged);
         view.private.forget(&outdated);
         let mut changes = self.changes(touched, view, &judge).map_err(unlisted)?;
+        let is_cache =
+            |it: &mut Change| it.after == State::Absent && self.cache.inside.contains(&it.path);
+        changes.removed_caches.extend(changes.list.extract_if(.., is_cache).map(|it| it.path));
+        barred.dedup_by(|later, earlier| {
+            later.0.starts_with(&earlier.0)
+                && self.local.guard().sealed.cover(&self.path.join(&earlier.0))
+        });
         // To write what was there already is no change, wherever it is.
         barred.retain(|(path, _)| {
             changes.list.binary_search_by(|it| it.path.cmp(path)).is_ok()

@@ -74,7 +74,10 @@ impl Outside {
             Opened { connections: (!is_service).then_some(sender), ..Opened::default() };
         let (mut asked, mut writes, mut notes) = (Vec::new(), Vec::new(), Vec::new());
         for (effect, path) in listed {
-            let mut effects = command.rules.on_whole(effect.clone());
+            let mut effects = match effect.by_card {
+                true => command.rules.on_whole(effect.clone()),
+                false => command.rules.on_writable(&effect.resource, &directory.0.id),
+            };
             match command.rules.of_all(&effects) {
                 Verdict::Allow if effect.by_card => opened.readable.push(path),
                 Verdict::Allow if !is_service => {
@@ -83,7 +86,9 @@ impl Outside {
                 }
                 Verdict::Confirm if !is_service => asked.append(&mut effects),
                 _ => {
-                    notes.push(format!("the grant does not let it {effect}"));
+                    let refused =
+                        effects.iter().find(|it| command.rules.of_effect(it) != Verdict::Allow);
+                    notes.push(format!("the grant does not let it {}", refused.unwrap_or(&effect)));
                     let reads =
                         command.rules.on_whole(by_card(Effect::new("read", effect.resource)));
                     let may_read = command.rules.of_all(&reads) == Verdict::Allow;
@@ -131,15 +136,33 @@ impl Outside {
                 connection.keep_inside();
                 continue;
             };
-            let name = match connection.port() {
+            let name = match connection.address().port() {
                 80 | 443 => format!("web/{host}"),
                 port => format!("web/{host}:{port}"),
             };
             if !self.hosts.contains_key(&name) && self.hosts.len() < MAX_HOSTS {
                 // Nobody can tell what a connection carries, so it counts as reading and writing.
-                let effects = ["read", "write"]
-                    .map(|action| command.rules.on_whole(Effect::new(action, &name)))
-                    .concat();
+                let aliases = [
+                    host.clone(),
+                    connection.address().ip().to_string(),
+                    connection.address().to_string(),
+                ];
+                let on_host = |action| {
+                    let is_stricter = |alias: &String| {
+                        command.rules.restriction(action, alias)
+                            < command.rules.restriction(action, &name)
+                    };
+                    let aliases = aliases.iter().map(|it| format!("web/{it}")).filter(is_stricter);
+                    let aliases = aliases.map(|alias| by_card(Effect::new(action, alias)));
+                    Vec::from_iter(
+                        command
+                            .rules
+                            .on_whole(Effect::new(action, &name))
+                            .into_iter()
+                            .chain(aliases),
+                    )
+                };
+                let effects = ["read", "write"].map(on_host).concat();
                 let answer = match command.rules.of_all(&effects) {
                     _ if !self.has_network => Err("put `network: true` on the card".to_owned()),
                     Verdict::Deny => {

@@ -6,6 +6,7 @@ use cap_fs_ext::DirExt;
 use serde::Deserialize;
 use steward_core::{InDoubt, Reconciled};
 
+use super::changes::stamp;
 use super::staging::{New, Staging, Step};
 use crate::directory::Root;
 use crate::directory::drafts::STAGING;
@@ -45,11 +46,31 @@ impl Root {
                     && (is_gone || self.may_ever_change(&step.path, source))
             };
             let steps = staging.plan().filter(|steps| steps.iter().enumerate().all(is_fit));
+            let steps = steps.filter(|steps| !self.was_taken_back(&staging, steps));
             if steps.is_none_or(|steps| self.carry_out(&staging, &steps, true).is_ok()) {
                 staging.remove(None);
             }
         }
         self.dir.remove_dir(STAGING).ok();
+    }
+
+    /// Whether somebody has replaced each of the files that a plan had put in place so far, as with
+    /// `git checkout`. To go on would then leave the directory mixed.
+    fn was_taken_back(&self, staging: &Staging, steps: &[Step]) -> bool {
+        let has = |path: &Path, step: &Step| {
+            path.symlink_metadata().ok().as_ref().map(stamp) == step.placed
+        };
+        let files = steps.iter().enumerate().filter(|(_, step)| step.placed.is_some());
+        let mut taken = files
+            .filter(|(index, step)| {
+                !has(&staging.place_of(*index, &step.path, step.in_layer), step)
+            })
+            .peekable();
+        taken.peek().is_some()
+            && taken.all(|(_, step)| {
+                let (holder, below) = self.holder(&step.path);
+                holder.id == self.id && !has(&holder.path.join(below), step)
+            })
     }
 
     /// Tells from the disk whether the changes of a command that a crash cut short were applied.

@@ -11,7 +11,7 @@ use rustix::fs::{SeekFrom, XattrFlags, fsetxattr, lremovexattr, seek, syncfs};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
-use super::changes::{Change, Changes, Stamp, attributes};
+use super::changes::{Change, Changes, Stamp, attributes, stamp as stamp_of};
 use super::walk::ORIGIN;
 use crate::directory::Root;
 use crate::directory::drafts::STAGING;
@@ -34,6 +34,9 @@ pub(super) struct Step {
     pub old: Option<Stamp>,
     pub was_folder: bool,
     pub new: New,
+    /// The file or link that it puts there.
+    #[serde(default)]
+    pub placed: Option<Stamp>,
     /// Whether its new file lies under its own path in [`LAYER`]. Otherwise that has the step's number
     /// as its name.
     #[serde(default)]
@@ -150,6 +153,11 @@ impl Staging {
                 was_folder,
                 new,
                 in_layer,
+                placed: (new == New::Entry)
+                    .then(|| staged.symlink_metadata())
+                    .transpose()?
+                    .as_ref()
+                    .map(stamp_of),
             });
         }
         let mut plan = File::create_new(self.path.join("draft"))?;

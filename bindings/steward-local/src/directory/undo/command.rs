@@ -22,7 +22,9 @@ fn moves(changes: &[command::Change]) -> HashMap<&Path, &str> {
             .then(|| state.version())
     };
     let mut made = HashMap::<_, Vec<_>>::new();
-    for change in changes.iter().filter(is_plain).filter(|it| it.before == State::Absent) {
+    for change in
+        changes.iter().filter(is_plain).filter(|it| it.before == State::Absent && !it.is_linked)
+    {
         if let Some((hash, path)) = hash(&change.after).zip(change.path.to_str()) {
             made.entry(hash).or_default().push(path);
         }
