@@ -118,13 +118,15 @@ pub(crate) struct Asked {
     pub renames: bool,
     /// Of folders.
     pub removals: bool,
+    /// Every removal.
+    pub unlinks: bool,
     pub connections: bool,
 }
 
 /// For a program in namespaces, which may or may not make `unix` sockets.
 pub(crate) fn in_namespaces(
     unix: bool,
-    Asked { renames, removals, connections }: Asked,
+    Asked { renames, removals, unlinks, connections }: Asked,
 ) -> io::Result<Filter> {
     let mut filter = Filter::new()?;
     let families = [AF_INET, AF_INET6, AF_NETLINK].into_iter().chain(unix.then_some(AF_UNIX));
@@ -134,7 +136,11 @@ pub(crate) fn in_namespaces(
         #[cfg(target_arch = "x86_64")]
         filter.rule(&[SYS_rename], ASK, &[]);
     }
-    if removals {
+    if unlinks {
+        filter.rule(&[SYS_unlinkat], ASK, &[]);
+        #[cfg(target_arch = "x86_64")]
+        filter.rule(&[SYS_unlink, SYS_rmdir], ASK, &[]);
+    } else if removals {
         let of_folder = If { then: ASK, ..masked(2, AT_REMOVEDIR as u32, AT_REMOVEDIR as u32) };
         filter.rule(&[SYS_unlinkat], ALLOW, &[of_folder]);
         #[cfg(target_arch = "x86_64")]

@@ -11,6 +11,7 @@
 mod call;
 mod dns;
 mod filter;
+mod kept;
 mod layout;
 mod metadata;
 mod mounts;
@@ -25,6 +26,7 @@ mod start;
 #[allow(unsafe_code)]
 mod sys;
 
+pub use kept::Kept;
 pub use layout::{Layout, Mount, Overlay};
 pub use namespaces::{Namespaces, unmapped_id};
 pub use network::{Connection, Network};

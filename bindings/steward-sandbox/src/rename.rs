@@ -7,12 +7,14 @@ use std::collections::HashMap;
 use std::ffi::{CStr, CString};
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use rustix::fs::*;
 use rustix::io::{Errno, Result};
 
+use crate::Kept;
 use crate::call::Call;
 
 const MAX_DEPTH: usize = 200;
@@ -33,7 +35,12 @@ pub struct Renamed {
 }
 
 /// `overlays` has each mount point with its lower layers.
-pub(crate) fn prepare(call: Call, overlays: &[(PathBuf, Vec<PathBuf>)], renames: &Mutex<Renames>) {
+pub(crate) fn prepare(
+    call: Call,
+    overlays: &[(PathBuf, Vec<PathBuf>)],
+    renames: &Mutex<Renames>,
+    kept: Option<&Kept>,
+) {
     let plain = ![libc::SYS_renameat, libc::SYS_renameat2].contains(&call.number());
     let exchange =
         call.number() == libc::SYS_renameat2 && call.arg(4) as u32 & libc::RENAME_EXCHANGE != 0;
@@ -58,26 +65,55 @@ pub(crate) fn prepare(call: Call, overlays: &[(PathBuf, Vec<PathBuf>)], renames:
             (known.from, known.replaced) = (from.clone(), known.replaced || existed);
         }
     }
-    call.proceed();
+    let Some(kept) = kept else { return call.proceed() };
+    let renamed = || {
+        let [from, to] = ends.map(|(base, path)| locate(&call, base, path));
+        let (from, to) = (from?, to?);
+        kept.check(&from, false).and(kept.check(&to, !exchange))?;
+        let flags = if call.number() == libc::SYS_renameat2 { call.arg(4) as u32 } else { 0 };
+        let flags = RenameFlags::from_bits(flags).filter(|it| !it.contains(RenameFlags::WHITEOUT));
+        let [old, new] = [&from, &to].map(|(_, path)| path.file_name().unwrap_or_default());
+        Ok(renameat_with(&from.0, old, &to.0, new, flags.ok_or(Errno::INVAL)?)?)
+    };
+    let outcome = renamed();
+    call.finish(outcome);
 }
 
 /// A program cannot remove a folder that something is mounted on, but the host can, and that takes
 /// the mount away. So this removes one of `folders` for it, if the overlay shows that as empty.
-pub(crate) fn remove_folder(call: Call, folders: &[PathBuf]) {
-    let (base, path) = if call.number() == libc::SYS_unlinkat { (Some(0), 1) } else { (None, 0) };
-    match locate(&call, base, path).ok().filter(|(_, real)| folders.contains(real)) {
-        Some((parent, real)) => {
-            let removed =
-                unlinkat(parent, real.file_name().unwrap_or_default(), AtFlags::REMOVEDIR);
-            call.finish(removed.map_err(io::Error::from));
+pub(crate) fn remove(call: Call, folders: &[PathBuf], kept: Option<&Kept>) {
+    let (place, flags) = match call.number() {
+        libc::SYS_unlinkat => {
+            (locate(&call, Some(0), 1), AtFlags::from_bits_retain(call.arg(2) as u32))
         }
-        None => call.proceed(),
-    }
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_unlink => (locate(&call, None, 0), AtFlags::empty()),
+        _ => (locate(&call, None, 0), AtFlags::REMOVEDIR),
+    };
+    let allowed = match kept {
+        _ if place.as_ref().is_ok_and(|(_, real)| folders.contains(real)) => place,
+        Some(kept) => place.and_then(|place| kept.check(&place, false).map(|()| place)),
+        None => return call.proceed(),
+    };
+    call.finish(allowed.and_then(|(parent, real)| {
+        Ok(unlinkat(parent, real.file_name().unwrap_or_default(), flags)?)
+    }));
 }
 
 /// The folder that a path in a call lies in, and the path with its links resolved.
 fn locate(call: &Call, base: Option<usize>, path: usize) -> io::Result<(OwnedFd, PathBuf)> {
-    let path = call.descriptor(base).read_link()?.join(call.path(path)?);
+    let path = call.path(path)?;
+    // `Path` would drop a last `.`, and so name the folder itself.
+    if path
+        .as_os_str()
+        .as_bytes()
+        .split(|byte| *byte == b'/')
+        .rfind(|it| !it.is_empty())
+        .is_none_or(|it| it == b".")
+    {
+        return Err(Errno::INVAL.into());
+    }
+    let path = call.descriptor(base).read_link()?.join(path);
     let (parent, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
     let root = open(call.entry("root"), WAY, Mode::empty())?;
     let parent = openat2(root, parent, WAY, Mode::empty(), ResolveFlags::IN_ROOT)?;

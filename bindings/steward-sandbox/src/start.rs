@@ -24,7 +24,7 @@ use crate::mounts::{Mounts, c_string};
 use crate::running::Running;
 use crate::sockets::Sockets;
 use crate::sys::{self, Stack, Strings};
-use crate::{Connection, Namespaces, Renames, filter, rename, unmapped_id};
+use crate::{Connection, Kept, Namespaces, Renames, filter, rename, unmapped_id};
 
 /// A program that is about to start in namespaces.
 #[derive(Debug)]
@@ -53,6 +53,8 @@ pub struct Sandbox<'a> {
     pub connections: Option<UnboundedSender<Connection>>,
     /// Where its renames in overlays are noted.
     pub renames: Arc<Mutex<Renames>>,
+    /// The writable folders in which it may not delete.
+    pub kept: Option<Arc<Kept>>,
 }
 
 /// Why a program did not start.
@@ -120,7 +122,8 @@ impl Sandbox<'_> {
             .filter(|(path, mount)| matches!(mount, Mount::Writable(_)) && is_in_overlay(path));
         let direct = Vec::from_iter(direct.map(|(path, _)| path.clone()));
         let asked = Asked {
-            renames: !overlays.is_empty(),
+            renames: !overlays.is_empty() || self.kept.is_some(),
+            unlinks: self.kept.is_some(),
             removals: !direct.is_empty(),
             connections: self.connections.is_some(),
         };
@@ -171,10 +174,12 @@ impl Sandbox<'_> {
                 (libc::SYS_connect, Some(connections)) => {
                     Connection::of(call).into_iter().for_each(|it| drop(connections.send(it)));
                 }
-                (libc::SYS_unlinkat, _) => rename::remove_folder(call, &direct),
+                (libc::SYS_unlinkat, _) => rename::remove(call, &direct, self.kept.as_deref()),
                 #[cfg(target_arch = "x86_64")]
-                (libc::SYS_rmdir, _) => rename::remove_folder(call, &direct),
-                _ => rename::prepare(call, &overlays, &renames),
+                (libc::SYS_rmdir | libc::SYS_unlink, _) => {
+                    rename::remove(call, &direct, self.kept.as_deref())
+                }
+                _ => rename::prepare(call, &overlays, &renames, self.kept.as_deref()),
             })?;
         }
         Ok(running)

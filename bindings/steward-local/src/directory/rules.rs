@@ -75,8 +75,8 @@ impl Rules {
 
     /// The effects of opening an outside folder for writing, in a directory with this `id`.
     ///
-    /// A name that may not be read either is hidden there. A rule against changing any other counts
-    /// against the whole folder.
+    /// A name that may not be read either is hidden there. A rule against writing or deleting any
+    /// other counts against doing that anywhere in the folder.
     pub fn on_writable(&self, place: &str, id: &str) -> Vec<Effect> {
         let restricted = ["read", "delete"].map(|action| by_card(Effect::new(action, place)));
         let mut effects = Vec::from_iter(

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use cap_std::fs::Dir;
 use steward_core::artifacts::ParticipantCard;
 use steward_sandbox::{
-    Connection, Layout, Mount, Namespaces, Network, Overlay, Renames, Sandbox, StartError,
+    Connection, Kept, Layout, Mount, Namespaces, Network, Overlay, Renames, Sandbox, StartError,
     unmapped_id,
 };
 use tokio::sync::mpsc::UnboundedSender;
@@ -32,6 +32,7 @@ pub(crate) struct View<'a> {
     pub network: &'a Network,
     pub connections: Option<UnboundedSender<Connection>>,
     pub renames: Arc<Mutex<Renames>>,
+    pub kept: Option<Arc<Kept>>,
     /// These take the place of whatever else is there.
     pub mounts: Vec<(PathBuf, Mount)>,
     /// The host's folder that is its home.
@@ -90,6 +91,7 @@ impl Launch<'_> {
         }
 
         let renames = view.as_ref().map(|it| it.renames.clone()).unwrap_or_default();
+        let kept = view.as_ref().and_then(|it| it.kept.clone());
         let (own, host);
         let (network, connections, measured) = match view {
             Some(View {
@@ -160,6 +162,7 @@ impl Launch<'_> {
             file_size: u64::from(limits.disk_mb) << 20,
             connections,
             renames,
+            kept,
         };
         match sandbox.start() {
             Ok(running) => Ok(Limited::new(running, limits.clone(), measured)),
@@ -283,6 +286,7 @@ pub(crate) fn probe(local: &Local, folder: Option<&Path>) -> Result<(), String> 
         network: &network,
         connections: None,
         renames: Arc::default(),
+        kept: None,
         mounts,
         home,
         caches: &[],

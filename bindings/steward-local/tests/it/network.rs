@@ -166,3 +166,39 @@ async fn a_rule_against_a_host_holds_for_each_of_its_ports_and_for_its_address()
     }
     assert_eq!(server.calls.load(SeqCst), 0);
 }
+
+#[tokio::test]
+async fn where_deleting_needs_approval_a_command_removes_only_its_own_files_until_it_has_that() {
+    let world =
+        world_with(|card| (card.writable, card.cache) = (texts(&["../out"]), texts(&["cache"])))
+            .await;
+    ["out/old", "out/deep/.env", "repo/cache/.env"].into_iter().for_each(|it| world.put(it, "old"));
+    let careful = || confirming("delete").rule(Rule::forbid(["*"]).on([".env"]));
+    let commands = [
+        "sed -i s/old/new/ ../out/old && mkdir ../out/own && : > ../out/own/a && rm -r ../out/own",
+        "mkdir -p a/b && mv a c && ! rmdir c/b/. && rmdir c/b/ c && : > /tmp/a && rm /tmp/a",
+        "rm ../out/old",
+        "mv ../out/old ../out/other",
+        "mv ../out/old .",
+        "rm cache/.env",
+        ": > cache/a && mv cache/a cache/.env",
+    ];
+    assert_eq!(possible(&world.under(careful()).await, &commands).await, commands[..2]);
+    assert_eq!(
+        [world.get("out/old").unwrap(), world.get("repo/cache/.env").unwrap()],
+        ["new", "old"]
+    );
+
+    world
+        .hire_python(
+            "worker",
+            "finish(*[str(sh('rm ../out/old')['output']['success']) for _ in '12'])",
+        )
+        .await;
+    world.employ("worker", careful()).await;
+    assert_has(world.pending().await.to_string(), "delete outside/");
+    assert_eq!(
+        (claims(&world.approve().await, "worker"), world.get("out/old")),
+        (&texts(&["False", "True"])[..], None)
+    );
+}

@@ -107,7 +107,7 @@ impl Directory {
                 return Err(permit.hold(wanted, String::new(), &Value::Null).await);
             }
         };
-        let (is_outward, mut notes) = outside.close(ran.success);
+        let (is_outward, mut notes) = outside.close(&command, ran.success);
         ran.notes.append(&mut notes);
         self.0.explain(&mut ran, &view.folder, &view.withheld);
         if cut_short && !is_outward {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::Value;
 use steward_core::policy::Verdict;
 use steward_core::{ActError, Effect, Permit, Proposed};
-use steward_sandbox::Connection;
+use steward_sandbox::{Connection, Kept};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::JoinSet;
 
@@ -29,6 +29,8 @@ const MAX_HOSTS: usize = 1_000;
 pub(super) struct Opened {
     pub readable: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
+    /// Those of the writable folders in which the grant does not let it delete outright.
+    pub kept: Option<Arc<Kept>>,
     pub connections: Option<UnboundedSender<Connection>>,
 }
 
@@ -44,6 +46,8 @@ pub(super) struct Outside {
     names: usize,
     /// Whether it may have done something that cannot be taken back.
     is_outward: bool,
+    /// Those folders, and the effects that deleting there would have.
+    kept: Option<(Arc<Kept>, Vec<Effect>)>,
     notes: Vec<String>,
 }
 
@@ -73,14 +77,21 @@ impl Outside {
         let mut opened =
             Opened { connections: (!is_service).then_some(sender), ..Opened::default() };
         let (mut asked, mut writes, mut notes) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut kept, mut deletions) = (Vec::new(), Vec::new());
         for (effect, path) in listed {
             let mut effects = match effect.by_card {
                 true => command.rules.on_whole(effect.clone()),
                 false => command.rules.on_writable(&effect.resource, &directory.0.id),
             };
+            let is_refused = |it: &mut Effect| {
+                it.action == "delete" && command.rules.of_effect(it) != Verdict::Allow
+            };
+            let refused = Vec::from_iter(effects.extract_if(.., is_refused));
             match command.rules.of_all(&effects) {
                 Verdict::Allow if effect.by_card => opened.readable.push(path),
                 Verdict::Allow if !is_service => {
+                    kept.extend(refused.first().map(|_| real(&path)));
+                    deletions.extend(refused);
                     opened.writable.push(path);
                     writes.append(&mut effects);
                 }
@@ -105,6 +116,8 @@ impl Outside {
         {
             return Err(permit.hold([asked, writes].concat(), String::new(), &Value::Null).await);
         }
+        opened.kept = (!kept.is_empty()).then(|| Kept::new(kept).into());
+        let kept = opened.kept.clone().map(|it| (it, deletions));
         let (carried, hosts, names) =
             (JoinSet::new(), HashMap::new(), session.network.names().len());
         Ok(Self {
@@ -116,6 +129,7 @@ impl Outside {
             hosts,
             names,
             is_outward,
+            kept,
             notes,
         })
     }
@@ -201,7 +215,7 @@ impl Outside {
 
     /// Returns whether it may have done something outward and, unless it was a `success`, notes on
     /// what it was refused.
-    pub fn close(mut self, success: bool) -> (bool, Vec<String>) {
+    pub fn close(mut self, command: &Command, success: bool) -> (bool, Vec<String>) {
         if !self.carried.is_empty() {
             tokio::spawn(tokio::time::timeout(LINGER, self.carried.join_all()));
         }
@@ -213,6 +227,15 @@ impl Outside {
             }),
         );
         self.notes.truncate(if success { 0 } else { MAX_NOTES });
+        if let Some((_, effects)) = self.kept.filter(|(kept, _)| kept.has_refused()) {
+            let mut note = format!("the grant does not let it {}", effects[0]);
+            if command.rules.of_all(&effects) == Verdict::Confirm {
+                note += " without approval, which is asked for if the order runs the command again";
+                lock(&self.session.wanted)
+                    .extend(effects.into_iter().map(|it| (command.call.clone(), it)));
+            }
+            self.notes.push(note);
+        }
         (self.is_outward, self.notes)
     }
 }

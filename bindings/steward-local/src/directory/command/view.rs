@@ -94,6 +94,7 @@ impl Root {
             network: &session.network,
             connections: opened.connections,
             renames: view.renames.clone(),
+            kept: opened.kept,
             mounts,
             home,
             caches: &self.cache.outside,
