@@ -95,7 +95,7 @@ impl Root {
             .outside
             .iter()
             .map(|it| outside(&real(it)))
-            .filter(|it| !allows_every_change(rules, it));
+            .filter(|it| !self.opens_outside(rules, it));
         let hint = |name| {
             format!(
                 "it may not change {name}: without user namespaces, that takes a grant with no rule against \
@@ -111,6 +111,10 @@ impl Root {
             );
         }
         (open, hints)
+    }
+
+    fn opens_outside(&self, rules: &Rules, place: &str) -> bool {
+        rules.of_all(&rules.on_writable(place, &self.id)) == Verdict::Allow
     }
 
     fn start_in_place(
@@ -157,7 +161,7 @@ impl Root {
             .for_each(|it| access.named(&it));
         let elsewhere = self.listed(&self.terms.writable).outside.into_iter();
         elsewhere
-            .filter(|it| allows_every_change(rules, &outside(&real(it))))
+            .filter(|it| self.opens_outside(rules, &outside(&real(it))))
             .for_each(|it| access.writable(&it));
         let terms =
             &Terms { network: self.terms.network && has_network(rules), ..self.terms.clone() };

@@ -16,6 +16,8 @@ pub(super) struct Rules {
     /// Two permits that agree in these give the same verdicts on reading.
     pub authority: Authority,
     pub params: Params,
+    /// Whether the Principal has approved this very command.
+    pub is_approved: bool,
     touch: Box<dyn Fn(&Touch) -> Verdict + Send + Sync>,
     effect: Box<dyn Fn(&Effect) -> Verdict + Send + Sync>,
 }
@@ -24,7 +26,12 @@ impl Rules {
     pub fn of(permit: &Permit) -> Self {
         let (authority, mut params) = (permit.authority().clone(), permit.params().clone());
         params.retain(|name, _| authority.reads_param(name));
+        let is_approved = permit
+            .touches()
+            .iter()
+            .any(|it| permit.verdict(&it.action, &it.resource) == Verdict::Confirm);
         Self {
+            is_approved,
             authority,
             params,
             touch: Box::new(permit.verdicts()),
@@ -73,18 +80,17 @@ impl Rules {
         effects.iter().map(|it| self.of_effect(it)).min().unwrap_or(Verdict::Allow)
     }
 
-    /// The effects of opening an outside folder for writing, in a directory with this `id`.
+    /// The effects of opening an outside folder for writing, in a directory with this `id`. A command
+    /// that the Principal has approved needs no allow rule for that.
     ///
     /// A name that may not be read either is hidden there. A rule against writing or deleting any
     /// other counts against doing that anywhere in the folder.
     pub fn on_writable(&self, place: &str, id: &str) -> Vec<Effect> {
+        let mut write = Effect::new("write", place);
+        write.by_card = self.is_approved;
         let restricted = ["read", "delete"].map(|action| by_card(Effect::new(action, place)));
-        let mut effects = Vec::from_iter(
-            [Effect::new("write", place)]
-                .into_iter()
-                .chain(restricted)
-                .flat_map(|it| self.on_whole(it)),
-        );
+        let mut effects =
+            Vec::from_iter([write].into_iter().chain(restricted).flat_map(|it| self.on_whole(it)));
         for pattern in self
             .authority
             .restricted_patterns()

@@ -202,3 +202,24 @@ async fn where_deleting_needs_approval_a_command_removes_only_its_own_files_unti
         (&texts(&["False", "True"])[..], None)
     );
 }
+
+#[tokio::test]
+async fn a_command_that_the_principal_approved_writes_outside_unless_a_rule_forbids_that() {
+    for (forbidden, expected) in [(&["web"], "paid\n"), (&["outside"], "")] {
+        for mut site in [Site::new(), Site::new().without_namespaces()] {
+            site.card.writable = texts(&["../bank"]);
+            site.put("bank/ledger", "");
+            let world = site.open().await;
+            world
+                .hire_python("worker", "finish(sh('echo paid >> ../bank/ledger')['outcome'])")
+                .await;
+            let grant = grant()
+                .allow(["read"])
+                .confirm(["exec"])
+                .rule(Rule::forbid(["write"]).on(forbidden));
+            world.employ("worker", grant).await;
+            world.approve().await;
+            assert_eq!(world.get("bank/ledger").unwrap(), expected);
+        }
+    }
+}
