@@ -156,6 +156,6 @@ async fn main() -> Result<(), Failure> {
             format!("{source}pub const NOW: &str = \"{:?}\";", Instant::now()),
         )
     };
-    project.row("cargo test, after an edit", 15, &["cargo", "test", "--offline"], edit).await?;
+    project.row("cargo test, after an edit", 61, &["cargo", "test", "--offline"], edit).await?;
     apply(10_000).await
 }
