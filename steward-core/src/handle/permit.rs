@@ -282,6 +282,12 @@ impl Permit {
         self.terms.undoable
     }
 
+    /// Whether its participant's card says `resume: replay`, so that this is undone unasked before
+    /// that starts afresh.
+    pub fn is_undone_on_restart(&self) -> bool {
+        self.terms.undone_on_restart
+    }
+
     /// Records what [`Runner::undo`](crate::Runner::undo) needs to take this change back, in place of
     /// anything that was given before. Call it before the change if that is known by then.
     ///

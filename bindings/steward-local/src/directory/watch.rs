@@ -116,6 +116,10 @@ impl Directory {
         }
         let so_far = match compared.places.is_empty() {
             true => Undo::default(),
+            // Putting a whole tree back could lose what somebody else wrote meanwhile.
+            false if compared.as_git && !permit.is_undone_on_restart() => Undo::impossible(
+                "it ran in place, so its changes cannot be told from anybody else's",
+            ),
             false => match self.blocking(move |root| root.snapshot(compared)).await.flatten() {
                 Ok(snapshot) => {
                     watch.before = Some(snapshot);

@@ -188,3 +188,16 @@ finish(word)
     assert_eq!(world.get("repo/notes/a.md").unwrap(), "a good");
     assert_eq!(world.get("repo/runs").unwrap(), "ran\n");
 }
+
+#[tokio::test]
+async fn a_command_that_ran_in_place_is_not_undone_over_the_owners_edit() {
+    let mut site = Site::new().without_namespaces();
+    (site.card.writable, site.card.cache) = (texts(&["notes"]), texts(&["sync"]));
+    let world = site.open().await;
+    let (it, save) = (world.under(all()).await, || world.put("repo/notes/a.md", "the owner's"));
+    let action = interrupted(&world, &it, ": > notes/new; PAUSE", save).await.unwrap().evidence;
+    it.fail("it is over").await.unwrap();
+    let steps = world.host.principal().undo(action).await.unwrap();
+    assert_has(steps[0].result.to_string(), "not undone: it ran in place");
+    assert_eq!(world.get("repo/notes/a.md").unwrap(), "the owner's");
+}
