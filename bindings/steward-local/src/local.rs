@@ -1,7 +1,7 @@
 //! This machine, as a place for resources and participants.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 
 use steward_core::artifacts::{ParticipantCard, ResourceCard};
 
@@ -262,4 +262,9 @@ pub(crate) fn in_parts<T: Send, R: Send>(
             .map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         first.map(work).into_iter().chain(others).collect()
     })
+}
+
+/// Takes a lock even if a thread has panicked while holding it.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

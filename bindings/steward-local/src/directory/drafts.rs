@@ -3,7 +3,6 @@
 use std::ffi::{OsStr, OsString};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind, Write};
-use std::sync::PoisonError;
 use std::time::Duration;
 
 use cap_std::fs::{Dir, MetadataExt, OpenOptions, OpenOptionsExt};
@@ -11,6 +10,7 @@ use cap_std::fs::{Dir, MetadataExt, OpenOptions, OpenOptionsExt};
 use super::Root;
 use super::files::ordinary;
 use super::place::inode;
+use crate::local::lock;
 
 /// How the name of a file begins while it is being written.
 const DRAFT: &str = ".steward-draft-";
@@ -43,8 +43,7 @@ impl Root {
     /// `again` after a crash.
     pub(super) fn sweep_once(&self, dir: &Dir, again: bool) {
         let Ok(found) = dir.dir_metadata() else { return };
-        let is_first =
-            self.swept.lock().unwrap_or_else(PoisonError::into_inner).insert(inode(&found));
+        let is_first = lock(&self.swept).insert(inode(&found));
         if is_first || again {
             let names = dir.entries().into_iter().flatten().flatten();
             names.for_each(|entry| remove_if_abandoned(dir, &entry.file_name()));

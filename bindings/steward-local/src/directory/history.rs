@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,7 @@ use super::state::{changed_at, version_of, version_of_all};
 use super::unreadable::Unreadable;
 use crate::error::cause;
 use crate::guard::entries;
+use crate::local::lock;
 use crate::process::{Access, Child, Launch, Right, Scratch, Terms};
 
 /// How long one run of Git may take.
@@ -87,7 +88,7 @@ impl Root {
             version_of_all(BTreeSet::from_iter(parts.map(|it| format!("{:?}", changed_at(&it)))));
         let name = version_of(self.path.join(top).as_os_str().as_bytes());
         let file = Scratch::ready_area().map_err(cause)?.join(format!("history-{name}"));
-        let mut all = self.histories.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = lock(&self.histories.0);
         let stored = || serde_json::from_slice::<History>(&std::fs::read(&file).ok()?).ok();
         let known =
             all.entry(top.to_owned()).or_insert_with(|| stored().unwrap_or_default().into());

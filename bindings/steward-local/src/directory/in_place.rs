@@ -58,12 +58,12 @@ impl Directory {
             let (mut started, withheld) = self.follow(job, permit, start).await?;
             let mut ran = started.finish(&command.call).await?;
             self.0.explain(&mut ran, &folder, &withheld);
-            if !ran.success && self.0.terms.confinement == Confinement::Kernel {
+            let confined = self.0.terms.confinement == Confinement::Kernel;
+            if !ran.success && confined {
                 ran.notes.extend(closed);
                 ran.notes
                     .extend(ran.stderr.contains("ermission denied").then(|| WRITES.to_owned()));
             }
-            let confined = self.0.terms.confinement == Confinement::Kernel;
             let look =
                 move |root: &Root| root.ensure_nothing_appeared(&withheld.unreadable, &command);
             if confined && let Err(why) = self.blocking(look).await.flatten() {

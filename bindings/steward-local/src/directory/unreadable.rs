@@ -8,7 +8,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::DirEntryExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rustix::fs::{AtFlags, Mode, OFlags, openat, statat};
@@ -20,7 +20,7 @@ use super::drafts::is_draft;
 use super::place::judged;
 use super::rules::{Rules, outside};
 use crate::guard::{Guard, Inode, Places, real};
-use crate::local::in_parts;
+use crate::local::{in_parts, lock};
 
 /// For how many grants the last walk is remembered.
 const REMEMBERED: usize = 16;
@@ -67,7 +67,7 @@ type Remembered = (Authority, Params, Arc<Mutex<Folder>>);
 
 impl Walks {
     fn of(&self, rules: &Rules) -> Arc<Mutex<Folder>> {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = lock(&self.0);
         let known = all.iter().position(|it| it.0.is(&rules.authority) && it.1 == rules.params);
         let new = || (rules.authority.clone(), rules.params.clone(), Arc::default());
         let entry = known.map_or_else(new, |index| all.remove(index));
@@ -87,12 +87,7 @@ impl Root {
         let lowest = if is_outside { rules.restriction("read", &self.id) } else { Verdict::Allow };
         let mut walk = Walk { root: self, rules, aliases, path, found, lowest, is_shared: false };
         let root = self.dir.as_fd();
-        walk.folder(
-            &mut last.lock().unwrap_or_else(PoisonError::into_inner),
-            root,
-            ".".as_ref(),
-            0,
-        );
+        walk.folder(&mut lock(&last), root, ".".as_ref(), 0);
         let mut found = walk.found;
         found.places.extend(self.stores(&guard));
         found.places.sort_unstable();
@@ -107,7 +102,7 @@ impl Root {
             [&self.terms.readable, &self.terms.writable].map(|it| self.listed(it).outside),
         );
         let within = |path: PathBuf| {
-            let mut known = self.outside.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut known = lock(&self.outside);
             if !known.contains_key(&path) {
                 let mut root =
                     Self::new(outside(&path), path.clone(), self.local.clone(), self.terms.clone())

@@ -193,8 +193,7 @@ impl Root {
         those(|it| matches!(it.new, New::Folder { .. }))
             .rev()
             .try_for_each(|it| take(it, Step::finish))?;
-        let mut changed = BTreeSet::new();
-        changed.extend(
+        let changed = BTreeSet::from_iter(
             steps
                 .iter()
                 .map(|it| self.holder(&it.path))

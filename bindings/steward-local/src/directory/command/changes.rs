@@ -16,7 +16,7 @@ use super::judge::Judge;
 use super::view::View;
 use super::walk::Touched;
 use crate::directory::Root;
-use crate::directory::git::{is_index, staged_version};
+use crate::directory::git::{git_part, is_index, staged_version};
 use crate::directory::state::{MAX_HASHED, Owner, State, owner_of, version_of};
 use crate::local::in_parts;
 
@@ -76,6 +76,11 @@ impl Change {
     /// Whether what a file held is gone afterwards.
     pub fn replaces_content(&self) -> bool {
         matches!(self.before, State::File { .. }) && self.before.version() != self.after.version()
+    }
+
+    /// Whether it is to a by-product or to Git's own files, which a person is shown last.
+    pub(super) fn is_minor(&self) -> bool {
+        self.role != Role::Source || git_part(&self.path).is_some()
     }
 
     pub fn new_content(&self) -> io::Result<Vec<u8>> {

@@ -5,9 +5,8 @@ use std::time::{Duration, Instant};
 
 use similar::TextDiff;
 
-use super::changes::{Change, Role};
+use super::changes::Change;
 use crate::directory::Root;
-use crate::directory::git::git_part;
 use crate::directory::place::resource;
 use crate::directory::state::State;
 
@@ -30,8 +29,7 @@ impl Root {
     /// It is never empty. The project's sources come first, and it fails if their new text does not fit.
     pub(super) fn diff(&self, changes: &[Change]) -> Result<String, String> {
         let mut changes = Vec::from_iter(changes);
-        let is_minor = |it: &Change| it.role != Role::Source || git_part(&it.path).is_some();
-        changes.sort_by_key(|it| is_minor(it));
+        changes.sort_by_key(|it| it.is_minor());
         let (mut diff, deadline) = (String::new(), Instant::now() + PATIENCE);
         for change in changes {
             let (name, before, after) = (
@@ -69,7 +67,7 @@ impl Root {
                 .to_string();
             match diff.len() + lines.len() <= MAX_DIFF {
                 true => diff += &lines,
-                false if new.is_empty() || is_minor(change) => {
+                false if new.is_empty() || change.is_minor() => {
                     diff += "(its content is too long to show)\n"
                 }
                 false => {

@@ -1,15 +1,14 @@
 //! Putting a command's changes through the gate, and carrying out its answer.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 use steward_core::policy::Verdict;
 use steward_core::{ActError, Effect, Permit, Proposed};
 
-use super::changes::{Change, Changes, Role};
+use super::changes::{Change, Changes};
 use super::judge::Judge;
-use super::session::lock;
 use super::view::View;
 use super::walk::Walk;
 use crate::directory::exec::Command;
@@ -19,6 +18,7 @@ use crate::directory::state::State;
 use crate::directory::undo::{Outcome, Undo};
 use crate::directory::{Directory, Ran, Root};
 use crate::error::cause;
+use crate::local::lock;
 
 /// How many changes a reply lists, and how many paths a sentence names.
 const LISTED: usize = 20;
@@ -264,10 +264,8 @@ impl Root {
             (self.local.guard(), landing);
         let effects = Judge::new(self, &command.rules, &guard).effects(list);
         // What a person would want to hear of comes first.
-        let is_minor = |path: &Path, role| role != Role::Source || git_part(path).is_some();
-        let by_rank = |minor| {
-            list.iter().zip(&effects).filter(move |(it, _)| is_minor(&it.path, it.role) == minor)
-        };
+        let by_rank =
+            |minor| list.iter().zip(&effects).filter(move |(it, _)| it.is_minor() == minor);
         let effects = Vec::from_iter(
             by_rank(false).chain(by_rank(true)).flat_map(|(_, it)| it.iter().cloned()),
         );

@@ -15,7 +15,6 @@ use rustix::fs::{Access, CWD, FileType, Mode, XattrFlags, access, lsetxattr, mkn
 use steward_core::Touch;
 use steward_core::policy::Verdict;
 
-use super::session::lock;
 use super::walk::OPAQUE;
 use crate::directory::Root;
 use crate::directory::drafts::{STAGING, is_draft};
@@ -23,6 +22,7 @@ use crate::directory::exec::Withheld;
 use crate::directory::place::resource;
 use crate::directory::rules::Rules;
 use crate::directory::state::owner_of;
+use crate::local::lock;
 use crate::process::Scratch;
 
 /// How many layers are kept for later commands.

@@ -12,11 +12,12 @@ use steward_sandbox::{Connection, Kept};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::JoinSet;
 
-use super::session::{Session, lock};
+use super::session::Session;
 use crate::directory::exec::Command;
 use crate::directory::rules::{by_card, outside};
 use crate::directory::{Directory, Root};
 use crate::guard::real;
+use crate::local::lock;
 
 /// How long a connection is carried on after its command has ended, to deliver what that last sent.
 const LINGER: Duration = Duration::from_secs(5);

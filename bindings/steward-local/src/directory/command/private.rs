@@ -12,11 +12,12 @@ use std::time::SystemTime;
 use rustix::fs::{XattrFlags, lsetxattr};
 
 use super::masks::Attributes;
-use super::session::{Session, lock};
+use super::session::Session;
 use super::walk::{OPAQUE, is_opaque};
 use crate::directory::Root;
 use crate::directory::state::{changed_at, version_of};
 use crate::guard::entries;
+use crate::local::lock;
 use crate::process::Scratch;
 
 pub(super) struct Private {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use steward_core::{ActError, Effect, Permit};
 use steward_sandbox::Network;
@@ -11,6 +11,7 @@ use super::view::View;
 use crate::directory::call::Call;
 use crate::directory::exec::{Started, Withheld};
 use crate::directory::{Ending, Ran, Root};
+use crate::local::lock;
 use crate::process::Scratch;
 
 /// The most services that one order may have running.
@@ -30,10 +31,6 @@ pub(super) struct Session {
 pub(super) struct Service {
     pub started: Started,
     pub view: View,
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn folder_name(scope: &str) -> String {

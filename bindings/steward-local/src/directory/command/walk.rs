@@ -13,7 +13,6 @@ use rustix::fs::lgetxattr;
 
 use super::changes::Role;
 use super::masks::{Attributes, is_anothers};
-use super::session::lock;
 use super::view::View;
 use crate::directory::Root;
 use crate::directory::git::{Ignores, git_part};
@@ -21,6 +20,7 @@ use crate::directory::place::resource;
 use crate::directory::state::{changed_at, owner_of};
 use crate::error::cause;
 use crate::guard::Guard;
+use crate::local::lock;
 
 pub(super) const OPAQUE: &str = "user.overlay.opaque";
 /// Marks what was copied up from a lower layer.
